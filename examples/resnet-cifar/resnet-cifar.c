@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <warpasync/nn.h>
+#include <warpasync/nn_data.h>
 
 static const char usage[] =
     "usage: resnet-cifar --weights FILE --data FILE\n"
@@ -14,11 +15,6 @@ static const char usage[] =
     "https://www.cs.toronto.edu/~kriz/cifar.html. docs/vision.md says how to get weights.\n";
 
 enum { SIDE = 32, CLASSES = 10, STAGES = 3, MOST_BLOCKS = 200, BATCH = 100 };
-
-struct record {
-  uint8_t label;
-  uint8_t pixels[3][SIDE][SIDE];
-};
 
 struct model {
   wa_layer *stem, *head;
@@ -86,21 +82,20 @@ static wa_tensor *shrunken(wa_pass *pass, wa_tensor *x) {
   return y;
 }
 
-static wa_tensor *normalised(wa_pass *pass, const struct record *records, int64_t count) {
+static wa_tensor *normalised(wa_pass *pass, const uint8_t *pixels, int64_t count) {
   static const float mean[] = {255 * 0.485F, 255 * 0.456F, 255 * 0.406F};
   static const float deviation[] = {255 * 0.229F, 255 * 0.224F, 255 * 0.225F};
-  wa_tensor *x = wa_nn_upload(pass, WA_U8, WA_DIMS(count, sizeof *records), records);
-  x = wa_nn_cast(pass, wa_nn_slice(pass, x, 1, 1, sizeof records->pixels), WA_F32);
-  x = wa_nn_reshape(pass, x, WA_DIMS(count, 3, SIDE, SIDE));
+  wa_tensor *x = wa_nn_upload(pass, WA_U8, WA_DIMS(count, 3, SIDE, SIDE), pixels);
+  x = wa_nn_cast(pass, x, WA_F32);
   x = wa_nn_binary(pass, WA_SUBTRACT, x, wa_nn_upload(pass, WA_F32, WA_DIMS(3, 1, 1), mean));
   return wa_nn_binary(pass, WA_DIVIDE, x, wa_nn_upload(pass, WA_F32, WA_DIMS(3, 1, 1), deviation));
 }
 
-static int classify(const struct model *model, const struct record *records, int64_t count,
+static int classify(const struct model *model, const uint8_t *pixels, int64_t count,
                     int32_t *guesses) {
   wa_pass *pass = wa_pass_create(0);
   wa_conv2d_fused relu = {.activation = WA_RELU};
-  wa_tensor *x = wa_nn_conv2d(pass, model->stem, normalised(pass, records, count), relu);
+  wa_tensor *x = wa_nn_conv2d(pass, model->stem, normalised(pass, pixels, count), relu);
   for (int i = 0; i < STAGES * model->depth; i++) {
     wa_tensor *hidden = wa_nn_conv2d(pass, model->blocks[i][0], x, relu);
     wa_tensor *shortcut = shrinks(model, i) ? shrunken(pass, x) : x;
@@ -115,38 +110,21 @@ static int classify(const struct model *model, const struct record *records, int
   return wa_run(wa_pass_finish(pass), nullptr);
 }
 
-/// Returns how many records it read, after the `done` before them.
-static long read_batch(FILE *file, const char *path, long done, struct record *records) {
-  size_t bytes = fread(records, 1, BATCH * sizeof *records, file);
-  if (ferror(file))
-    err(1, "cannot read %s", path);
-  long count = (long)(bytes / sizeof *records);
-  for (long i = 0; i < count; i++)
-    if (records[i].label >= CLASSES)
-      errx(1, "%s: image %ld has label %d; is this the binary version, unpacked?", path, done + i,
-           records[i].label);
-  if (bytes % sizeof *records || done + count == 0)
-    errx(1, "%s ends within image %ld; is the download complete?", path, done + count);
-  return count;
-}
-
 static void evaluate(const struct model *model, const char *path) {
-  static struct record records[BATCH];
-  FILE *file = fopen(path, "rb");
-  if (!file)
-    err(1, "cannot open %s", path);
-  long correct = 0, total = 0, count;
-  do {
+  wa_dataset set;
+  if (wa_dataset_read_cifar10(path, WA_SPLIT_TEST, &set) < 0)
+    errx(1, "%s", wa_last_error());
+  long correct = 0;
+  for (long first = 0; first < set.count; first += BATCH) {
     int32_t guesses[BATCH] = {};
-    count = read_batch(file, path, total, records);
-    if (count > 0 && classify(model, records, count, guesses) < 0)
+    long count = set.count - first < BATCH ? set.count - first : BATCH;
+    if (classify(model, set.pixels + (first * 3 * SIDE * SIDE), count, guesses) < 0)
       errx(1, "%s", wa_last_error());
     for (long i = 0; i < count; i++)
-      correct += guesses[i] == records[i].label;
-    total += count;
-  } while (!feof(file));
-  fclose(file);
-  printf("correct %ld of %ld\n", correct, total);
+      correct += guesses[i] == set.labels[first + i];
+  }
+  printf("correct %ld of %ld\n", correct, set.count);
+  wa_dataset_free(&set);
 }
 
 int main(int argc, char **argv) {
