@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
+#include <warpasync/nn.h>
 
 extern const wa_module wa__nn_gemm_portable, wa__nn_gemm_128x256, wa__nn_gemm_128x192,
     wa__nn_gemm_128x128, wa__nn_gemm_128x64, wa__nn_gemm_64x64;
@@ -282,7 +283,7 @@ static wa_op *launch(const struct plan *plan, const struct kernel *kernel) {
 }
 
 /// The kernel stores the bare sums of each part, and another adds them up.
-static wa_op *launch_split(struct plan *plan, const struct kernel *kernel) {
+static wa_op *launch_split(struct plan *plan, const struct kernel *kernel, wa_pass *pass) {
   struct wa__gemm_output *output = &plan->work.output;
   int64_t row = divide_up(output->n, 4) * 4;
   struct wa__gemm_parts parts = {.output = *output,
@@ -290,12 +291,14 @@ static wa_op *launch_split(struct plan *plan, const struct kernel *kernel) {
                                  .quads = (uint32_t)(plan->batch * output->m * row / 4),
                                  .splits = (int32_t)plan->work.splits.value};
   wa_buffer *sums = nullptr;
-  int error = wa_buffer_create(plan->device, WA_MEMORY_DEVICE,
-                               16 * (size_t)parts.quads * parts.splits, &sums);
+  int64_t bytes = 16L * parts.quads * parts.splits;
+  wa_tensor *loan = pass ? wa_nn_empty(pass, WA_U8, WA_DIMS(bytes)) : nullptr;
+  int error = loan ? 0 : wa_buffer_create(plan->device, WA_MEMORY_DEVICE, bytes, &sums);
   if (error)
     return wa_op_fail(error, "%s", wa_last_error());
-  parts.sums = wa_buffer_data(sums);
-  *output = (struct wa__gemm_output){.c = wa_buffer_data(sums),
+  void *memory = loan ? loan->data : wa_buffer_data(sums);
+  parts.sums = memory;
+  *output = (struct wa__gemm_output){.c = memory,
                                      .row = row,
                                      .batch = output->m * row,
                                      .m = output->m,
@@ -306,6 +309,7 @@ static wa_op *launch_split(struct plan *plan, const struct kernel *kernel) {
   wa_op *steps[] = {launch(plan, kernel), wa_op_launch(&wa__nn_gemm_portable, "gemm_add_parts",
                                                        shape, &parts, sizeof parts)};
   wa_buffer_release(sums);
+  wa_pass_discard(pass, loan);
   return wa_op_sequence(steps, 2);
 }
 
@@ -329,7 +333,8 @@ wa_op *wa__gemm_with(int device, const struct wa__gemm *product, enum wa__gemm_k
   if (!kernel)
     return is_free ? refuse(-EINVAL, product, "it has 2^31 tiles or partial sums, or more")
                    : refuse(-ENOTSUP, product, "the kernel does not suit it");
-  return plan.work.splits.value > 1 ? launch_split(&plan, kernel) : launch(&plan, kernel);
+  return plan.work.splits.value > 1 ? launch_split(&plan, kernel, product->pass)
+                                    : launch(&plan, kernel);
 }
 
 wa_op *wa__gemm(int device, const struct wa__gemm *product) {

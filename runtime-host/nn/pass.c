@@ -1,5 +1,7 @@
 #include "nn/pass.h"
 
+#include "nn/arena.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -106,8 +108,12 @@ void wa_pass_discard(wa_pass *pass, wa_tensor *tensor) {
   }
   pass->tensors.items[whole->slot] = nullptr;
   if (whole->references == 1 && whole->storage->references == 1 &&
-      whole->storage->maker == pass->serial)
-    keep_spare(pass, whole->storage->buffer);
+      whole->storage->maker == pass->serial) {
+    if (pass->arena)
+      wa__arena_give_back(pass->arena, whole->storage->block);
+    else
+      keep_spare(pass, whole->storage->buffer);
+  }
   wa_tensor_release(tensor);
 }
 

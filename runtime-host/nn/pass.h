@@ -11,6 +11,7 @@ struct wa__storage {
   atomic_long references;
   wa_buffer *buffer;
   uint64_t maker; ///< The serial number of the pass that may reuse it, or 0.
+  size_t block;   ///< In that pass's arena.
 };
 
 /// What a public wa_tensor is the start of. A function that takes a const wa_tensor does not rely
@@ -39,6 +40,7 @@ struct wa_pass {
   char message[512];
   struct wa__list ops, tensors, layers;
   wa_buffer *spares[WA__SPARE_BUFFERS];
+  struct wa__arena *arena; ///< NULL, or where all its tensors go.
 };
 
 static inline bool wa__pass_ok(const wa_pass *pass) { return pass && pass->status == 0; }

@@ -1,6 +1,8 @@
 // Makes tensors and views of them, and counts their references.
 #include "nn/tensor.h"
 
+#include "nn/arena.h"
+
 #include <stdlib.h>
 
 static void release_storage(struct wa__storage *storage) {
@@ -40,7 +42,7 @@ static wa_tensor *make_first_tensor(wa_pass *pass, wa_buffer *buffer, uint64_t m
                                     const wa_tensor *view) {
   struct wa__storage *storage = malloc(sizeof *storage);
   if (storage)
-    *storage = (struct wa__storage){0, buffer, maker};
+    *storage = (struct wa__storage){0, buffer, maker, pass->arena ? pass->arena->taken - 1 : 0};
   wa_tensor *tensor = storage ? make_tensor(pass, storage, view) : nullptr;
   if (tensor)
     return tensor;
@@ -56,11 +58,13 @@ wa_tensor *wa__view(wa_pass *pass, wa_tensor *base, const wa_tensor *view) {
 wa_tensor *wa_nn_empty(wa_pass *pass, wa_dtype type, wa_dims dims) {
   if (!wa__check_type(pass, __func__, type) || !wa__check_dims(pass, __func__, &dims))
     return nullptr;
-  size_t bytes = wa__elements(&dims) * wa__item_bytes(type);
-  wa_buffer *buffer = wa__pass_buffer(pass, bytes ? bytes : 1);
+  size_t bytes = wa__elements(&dims) * wa__item_bytes(type), offset = 0;
+  bytes = bytes ? bytes : 1;
+  wa_buffer *buffer =
+      pass->arena ? wa__arena_take(pass, bytes, &offset) : wa__pass_buffer(pass, bytes);
   if (!buffer)
     return nullptr;
-  wa_tensor view = {wa_buffer_data(buffer), type, pass->device, dims, {}};
+  wa_tensor view = {(char *)wa_buffer_data(buffer) + offset, type, pass->device, dims, {}};
   wa__dense_strides(&dims, view.strides);
   return make_first_tensor(pass, buffer, pass->serial, &view);
 }
