@@ -11,6 +11,12 @@
 /// `from` broadcasts to `to`.
 void wa__copy(wa_pass *pass, const wa_tensor *to, const wa_tensor *from);
 
+/// `a` and `b` broadcast to `to`, and have its type. Either may be `to` itself.
+void wa__combine(wa_pass *pass, wa_binary how, const wa_tensor *to, const wa_tensor *a,
+                 const wa_tensor *b);
+
+void wa__fill(wa_pass *pass, const wa_tensor *to, double value);
+
 /// `gain` and `bias` are dense f32.
 wa_tensor *wa__layer_norm(wa_pass *pass, const wa_tensor *x, const wa_tensor *gain,
                           const wa_tensor *bias, float epsilon);

@@ -1,6 +1,8 @@
 // Makes and runs layers, and has those that only arrange others.
 #include "nn/layer.h"
 
+#include "nn/train/tape.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,7 +69,13 @@ static wa_tensor *replace(wa_pass *pass, wa_tensor *old, wa_tensor *next) {
 wa_tensor *wa__forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x, struct wa__after after) {
   if (!wa__check(pass, "wa_nn_forward", x))
     return nullptr;
+  wa_tensor *addend = after.addend;
   wa_tensor *y = layer->forward(pass, layer, x, &after);
+  // A layer that has recorded no backward must not pass for a constant.
+  if (y && wa__is_real(y->type) && wa__is_tracking(pass) && !wa__is_tracked(pass, y))
+    wa_nn_record(pass, y,
+                 &(wa_operation){"a layer", .inputs = {x, layer->weight, layer->scales, layer->bias,
+                                                       after.addend ? nullptr : addend}});
   if (after.activation != WA_IDENTITY)
     y = replace(pass, y, wa_nn_activate(pass, after.activation, y));
   if (after.widens)

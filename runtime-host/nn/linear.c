@@ -1,6 +1,7 @@
 // Matrix products of tensors, and the Linear layers.
 #include "nn/gemm.h"
 #include "nn/layer.h"
+#include "nn/train/rules.h"
 
 static enum wa__gemm_type stored_type(wa_dtype type) {
   if (type == WA_I8 || type == WA_I32)
@@ -64,7 +65,7 @@ wa_tensor *wa_nn_matmul(wa_pass *pass, wa_tensor *a, wa_tensor *b) {
   product.n = dims.size[dims.rank++] = wa__last_size(b);
   wa_tensor *y = wa__check_dims(pass, __func__, &dims) ? wa_nn_empty(pass, type, dims) : nullptr;
   if (!y || wa__elements(&dims) == 0)
-    return y;
+    return wa__record_matmul(pass, y, a, b);
   wa_tensor *a_copy = nullptr, *b_copy = nullptr;
   product.a = batch_operand(pass, a, dims, &a_copy);
   product.b = batch_operand(pass, b, dims, &b_copy);
@@ -78,7 +79,7 @@ wa_tensor *wa_nn_matmul(wa_pass *pass, wa_tensor *a, wa_tensor *b) {
     wa_pass_append(pass, wa__gemm(pass->device, &product));
   wa_pass_discard(pass, a_copy);
   wa_pass_discard(pass, b_copy);
-  return wa__pass_ok(pass) ? y : nullptr;
+  return wa__record_matmul(pass, y, a, b);
 }
 
 /// Has the product do what it can of `after`, for a result `y` whose type it may change.
@@ -106,8 +107,8 @@ static void fuse(struct wa__gemm *product, const wa_layer *layer, struct wa__aft
   }
 }
 
-static wa_tensor *forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x,
-                          struct wa__after *after) {
+static wa_tensor *multiply(wa_pass *pass, const wa_layer *layer, const wa_tensor *x,
+                           struct wa__after *after) {
   const wa_tensor *weight = layer->weight;
   const char *who = layer->scales ? "Int4Linear" : "Linear";
   if (!wa__check(pass, who, weight))
@@ -143,6 +144,24 @@ static wa_tensor *forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x,
     wa_pass_append(pass, wa__gemm(pass->device, &product));
   wa_pass_discard(pass, copy);
   return y;
+}
+
+static wa_tensor *forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x,
+                          struct wa__after *after) {
+  if (!wa__is_tracked(pass, x) && !wa__is_tracked(pass, layer->weight) &&
+      !wa__is_tracked(pass, layer->bias) && !wa__is_tracked(pass, after->addend))
+    return multiply(pass, layer, x, after);
+  // Only ReLU's slope can be read from its result, and only before anything is added to that.
+  if (after->activation == WA_IDENTITY) {
+    wa_tensor *addend = after->addend;
+    wa_tensor *y = multiply(pass, layer, x, after);
+    return wa__record_linear(pass, y, layer, x, false, after->addend ? nullptr : addend);
+  }
+  bool rectifies = after->activation == WA_RELU;
+  if (rectifies)
+    after->activation = WA_IDENTITY;
+  struct wa__after fused = {.activation = rectifies ? WA_RELU : WA_IDENTITY};
+  return wa__record_linear(pass, multiply(pass, layer, x, &fused), layer, x, rectifies, nullptr);
 }
 
 static wa_layer *make_linear(wa_pass *pass, const char *who, wa_layer *model, wa_tensor *bias) {

@@ -1,5 +1,5 @@
 // Operations that make each element from the same element of other tensors.
-#include "nn/kernels.h"
+#include "nn/train/rules.h"
 
 extern const wa_module wa__nn_map;
 
@@ -62,15 +62,18 @@ void wa__copy(wa_pass *pass, const wa_tensor *to, const wa_tensor *from) {
   launch(pass, "copy_any", map);
 }
 
+void wa__fill(wa_pass *pass, const wa_tensor *to, double value) {
+  struct wa__map map = plan(to, nullptr, nullptr, 0);
+  map.value = value;
+  launch(pass, "copy_any", map);
+}
+
 wa_tensor *wa_nn_full(wa_pass *pass, wa_dtype type, wa_dims dims, double value) {
   if (!wa__check_type(pass, __func__, type) || !wa__check_dims(pass, __func__, &dims))
     return nullptr;
   wa_tensor *x = wa_nn_empty(pass, type, dims);
-  if (x) {
-    struct wa__map map = plan(x, nullptr, nullptr, 0);
-    map.value = value;
-    launch(pass, "copy_any", map);
-  }
+  if (x)
+    wa__fill(pass, x, value);
   return x;
 }
 
@@ -80,7 +83,7 @@ wa_tensor *wa_nn_cast(wa_pass *pass, wa_tensor *x, wa_dtype type) {
   wa_tensor *y = wa_nn_empty(pass, type, x->dims);
   if (y)
     wa__copy(pass, y, x);
-  return y;
+  return wa__record_copy(pass, y, x);
 }
 
 void wa_nn_copy(wa_pass *pass, wa_tensor *to, wa_tensor *from) {
@@ -93,18 +96,27 @@ void wa_nn_copy(wa_pass *pass, wa_tensor *to, wa_tensor *from) {
   for (int axis = 0; axis < to->dims.rank && wa__elements(&to->dims); axis++)
     if (to->strides[axis] == 0 && to->dims.size[axis] > 1)
       wa__refuse(pass, "%s: axis %d of the destination has the stride 0", __func__, axis);
-  if (wa__pass_ok(pass))
+  if (wa__check_writable(pass, __func__, to)) {
     wa__copy(pass, to, from);
+    wa__record_copy(pass, to, from);
+  }
+}
+
+static void apply(wa_pass *pass, const char *kernel, struct wa__map map) {
+  launch(pass, kernel, take_vectors(&map));
+  launch(pass, "map_any", map);
+}
+
+void wa__combine(wa_pass *pass, wa_binary how, const wa_tensor *to, const wa_tensor *a,
+                 const wa_tensor *b) {
+  apply(pass, WA__KERNEL_FOR("combine", to->type), plan(to, a, b, how));
 }
 
 static wa_tensor *compute(wa_pass *pass, const char *kernel, wa_dims dims, const wa_tensor *a,
                           const wa_tensor *b, int how) {
   wa_tensor *y = wa_nn_empty(pass, a->type, dims);
-  if (y) {
-    struct wa__map map = plan(y, a, b, how);
-    launch(pass, kernel, take_vectors(&map));
-    launch(pass, "map_any", map);
-  }
+  if (y)
+    apply(pass, kernel, plan(y, a, b, how));
   return y;
 }
 
@@ -113,7 +125,8 @@ wa_tensor *wa_nn_activate(wa_pass *pass, wa_activation how, wa_tensor *x) {
     return nullptr;
   if ((unsigned)how > WA_TANH)
     return wa__refuse(pass, "%s: %d is not a wa_activation", __func__, how);
-  return compute(pass, WA__KERNEL_FOR("activate", x->type), x->dims, x, nullptr, how);
+  wa_tensor *y = compute(pass, WA__KERNEL_FOR("activate", x->type), x->dims, x, nullptr, how);
+  return wa__record_activation(pass, y, how, x);
 }
 
 wa_tensor *wa_nn_binary(wa_pass *pass, wa_binary how, wa_tensor *a, wa_tensor *b) {
@@ -127,5 +140,6 @@ wa_tensor *wa_nn_binary(wa_pass *pass, wa_binary how, wa_tensor *a, wa_tensor *b
                       WA__DESCRIBE(b));
   if (!wa__check_dims(pass, __func__, &dims))
     return nullptr;
-  return compute(pass, WA__KERNEL_FOR("combine", a->type), dims, a, b, how);
+  wa_tensor *y = compute(pass, WA__KERNEL_FOR("combine", a->type), dims, a, b, how);
+  return wa__record_binary(pass, y, how, a, b);
 }

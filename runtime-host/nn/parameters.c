@@ -1,9 +1,13 @@
 // Checks the tensors that layers keep, and puts them in the form that the kernels need.
 #include "nn/layer.h"
+#include "nn/train/tape.h"
+
+static bool serves(const wa_tensor *x, wa_dtype type) {
+  return x->type == type && wa__is_dense(x) && (uintptr_t)x->data % WA__VECTOR_BYTES == 0;
+}
 
 static wa_tensor *packed(wa_pass *pass, wa_tensor *x, wa_dtype type) {
-  bool serves = x->type == type && wa__is_dense(x) && (uintptr_t)x->data % WA__VECTOR_BYTES == 0;
-  return serves ? x : wa_nn_cast(pass, x, type);
+  return serves(x, type) ? x : wa_nn_cast(pass, x, type);
 }
 
 wa_tensor *wa__parameter(wa_pass *pass, const char *who, const char *name, wa_tensor *x,
@@ -13,6 +17,12 @@ wa_tensor *wa__parameter(wa_pass *pass, const char *who, const char *name, wa_te
   if (!wa__same_dims(&x->dims, &WA_DIMS(size)))
     return wa__refuse(pass, "%s: the %s is %s; want [%" PRId64 "]", who, name, WA__DESCRIBE(x),
                       size);
+  if (wa__is_variable(x) && !serves(x, type) && !wa__is_tracking(pass))
+    return wa__refuse(
+        pass,
+        "%s: the %s is a variable, %s, and a copy would not follow it; want it dense, "
+        "aligned to 16 bytes and %s",
+        who, name, WA__DESCRIBE(x), wa_dtype_name(type));
   return packed(pass, x, type);
 }
 

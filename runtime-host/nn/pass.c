@@ -117,6 +117,12 @@ void wa_pass_discard(wa_pass *pass, wa_tensor *tensor) {
   wa_tensor_release(tensor);
 }
 
+void wa__pass_discard_among(wa_pass *pass, size_t first, size_t end, const wa_tensor *kept) {
+  for (size_t i = first; wa__pass_ok(pass) && i < end; i++)
+    if (pass->tensors.items[i] != kept)
+      wa_pass_discard(pass, pass->tensors.items[i]);
+}
+
 wa_op *wa_pass_finish(wa_pass *pass) {
   if (!pass)
     return nullptr;
@@ -131,6 +137,7 @@ wa_op *wa_pass_finish(wa_pass *pass) {
     wa_tensor_release(pass->tensors.items[i]);
   for (int i = 0; i < WA__SPARE_BUFFERS; i++)
     wa_buffer_release(pass->spares[i]);
+  wa__tape_free(pass->tape);
   free(pass->ops.items);
   free(pass->tensors.items);
   free(pass->layers.items);

@@ -11,7 +11,12 @@ struct wa__storage {
   atomic_long references;
   wa_buffer *buffer;
   uint64_t maker; ///< The serial number of the pass that may reuse it, or 0.
-  size_t block;   ///< In that pass's arena.
+  uint64_t serial;
+  char *start;   ///< Of what its tensors can reach,
+  int64_t count; ///< in elements.
+  bool is_variable;
+  _Atomic uint64_t keeper; ///< The serial number of the last tape to need its values.
+  size_t block;            ///< In that pass's arena.
 };
 
 /// What a public wa_tensor is the start of. A function that takes a const wa_tensor does not rely
@@ -35,7 +40,8 @@ struct wa_pass {
   wa_device_info info;
   uint64_t serial;
   int64_t position;
-  bool allows_tf32;
+  bool allows_tf32, tracks;
+  struct wa__tape *tape; ///< NULL until a step is tracked.
   int status;
   char message[512];
   struct wa__list ops, tensors, layers;
@@ -55,6 +61,12 @@ bool wa__pass_list(wa_pass *pass, struct wa__list *list, void *item);
 
 /// A discarded buffer or a new one; or NULL, having failed the pass.
 wa_buffer *wa__pass_buffer(wa_pass *pass, size_t bytes);
+
+/// Frees the tape, but not the tensors that it refers to, which are the pass's.
+void wa__tape_free(struct wa__tape *tape);
+
+/// Discards the tensors in the slots from `first` to before `end`, except `kept`.
+void wa__pass_discard_among(wa_pass *pass, size_t first, size_t end, const wa_tensor *kept);
 
 #define wa__pass_launch(pass, module, kernel, shape, arguments)                                    \
   wa_pass_append(pass, wa_op_launch(module, kernel, shape, &(arguments), sizeof(arguments)))

@@ -1,5 +1,5 @@
 // Operations along one axis: LayerNorm, softmax and the reductions.
-#include "nn/kernels.h"
+#include "nn/train/rules.h"
 
 extern const wa_module wa__nn_rows;
 
@@ -65,7 +65,7 @@ wa_tensor *wa_nn_softmax(wa_pass *pass, wa_tensor *x, int axis) {
   wa_tensor *y = wa_nn_empty(pass, x->type, x->dims);
   if (y && wa__elements(&y->dims))
     launch(pass, WA__KERNEL_FOR("softmax", x->type), "softmax_any", plan(y, x, axis));
-  return y;
+  return wa__record_softmax(pass, y, x, axis);
 }
 
 wa_tensor *wa_nn_reduce(wa_pass *pass, wa_reduction how, wa_tensor *x, int axis) {
@@ -87,5 +87,5 @@ wa_tensor *wa_nn_reduce(wa_pass *pass, wa_reduction how, wa_tensor *x, int axis)
     rows.how = how;
     launch(pass, nullptr, "reduce_any", rows);
   }
-  return y;
+  return wa__record_reduction(pass, y, how, x, axis);
 }

@@ -37,12 +37,28 @@ static wa_tensor *make_tensor(wa_pass *pass, struct wa__storage *storage, const 
   return &whole->view;
 }
 
+static int64_t count_reached(const wa_tensor *view) {
+  if (wa__elements(&view->dims) == 0)
+    return 0;
+  int64_t count = 1;
+  for (int axis = 0; axis < view->dims.rank; axis++)
+    count += (view->dims.size[axis] - 1) * view->strides[axis];
+  return count;
+}
+
 /// Takes `buffer` over.
 static wa_tensor *make_first_tensor(wa_pass *pass, wa_buffer *buffer, uint64_t maker,
                                     const wa_tensor *view) {
+  static _Atomic uint64_t storages;
   struct wa__storage *storage = malloc(sizeof *storage);
   if (storage)
-    *storage = (struct wa__storage){0, buffer, maker, pass->arena ? pass->arena->taken - 1 : 0};
+    *storage = (struct wa__storage){0,
+                                    buffer,
+                                    maker,
+                                    .serial = ++storages,
+                                    .start = view->data,
+                                    .count = count_reached(view),
+                                    .block = pass->arena ? pass->arena->taken - 1 : 0};
   wa_tensor *tensor = storage ? make_tensor(pass, storage, view) : nullptr;
   if (tensor)
     return tensor;
