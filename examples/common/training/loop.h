@@ -10,7 +10,7 @@ struct training_option {
   const char *name; ///< Without the dashes.
   bool *flag;
   const char **text;
-  int64_t *number; ///< From 0 to 2^31.
+  int64_t *number; ///< From 0 to 2^31 - 1.
 };
 
 struct training {
@@ -38,6 +38,9 @@ void training_begin(struct training *run, int argc, char **argv);
 
 /// Exits with the library's message if `result` is negative.
 void training_check(int result);
+
+/// Finishes `pass`, and runs it on the run's device.
+void training_run(const struct training *run, wa_pass *pass);
 
 /// A new parameter, uniform within 1 / sqrt(`inputs`) of 0, as PyTorch's layers start.
 __attribute__((format(printf, 5, 6))) wa_tensor *training_parameter(struct training *run,

@@ -388,14 +388,32 @@ void wa_nn_backward(wa_pass *pass, wa_tensor *y, wa_tensor *gradient) {
   }
 }
 
+void wa__discard_unsaved(wa_pass *pass, const wa_tensor *kept) {
+  // Nodes and their saved tensors were made in the same order.
+  size_t first = 0;
+  for (size_t i = 0; wa__pass_ok(pass) && pass->tape && i < pass->tape->nodes.count; i++) {
+    const struct node *node = pass->tape->nodes.items[i];
+    for (int k = 0; k < WA_MAX_OPERANDS; k++) {
+      size_t slot = node->saved[k] ? ((struct wa__tensor *)node->saved[k])->slot : 0;
+      wa__pass_discard_among(pass, first, slot, kept);
+      first = node->saved[k] ? slot + 1 : first;
+    }
+  }
+  wa__pass_discard_among(pass, first, pass->tensors.count, kept);
+}
+
+bool wa__has_gradient(const wa_pass *pass, const wa_tensor *variable) {
+  const struct account *account = find_account(pass, variable);
+  return account && account->gradient;
+}
+
 wa_tensor *wa_nn_gradient(wa_pass *pass, wa_tensor *variable) {
   if (!wa__check(pass, __func__, variable))
     return nullptr;
   if (!wa__is_variable(variable))
     return wa__refuse(pass, "%s: %s is not a variable", __func__, WA__DESCRIBE(variable));
-  const struct account *account = find_account(pass, variable);
-  if (!account || !account->gradient)
+  if (!wa__has_gradient(pass, variable))
     return wa__refuse(pass, "%s: no gradient has reached %s", __func__, WA__DESCRIBE(variable));
   struct place place = place_of(pass, variable);
-  return view_part(pass, &place, account->gradient);
+  return place.account ? view_part(pass, &place, place.account->gradient) : nullptr;
 }
