@@ -81,7 +81,7 @@ __warp_async int main(int argc, char **argv) {
     return 2;
   }
   check(await wa_gpt2_open(argv[2], &model));
-  check(await wa_gpt2_load(model, WA_F32));
+  check(await wa_gpt2_load(model, wa_gpt2_describe(model).dtype));
 
   puts("Variable length: to the end of the sentence.");
   static const char *const prompts[] = {"Thank you very",

@@ -16,7 +16,7 @@ static const char usage[] =
     "  --prompt TEXT       The text to continue (default: \"The capital of France is\")\n"
     "  --prompt-file FILE  Reads that text from a file, or with - from standard input\n"
     "  --tokens N          The most tokens to add (default: 50, or as many as fit)\n"
-    "  --dtype TYPE        f32 (the default), f16, bf16 or int4\n"
+    "  --dtype TYPE        f32, f16, bf16 or int4 (default: f32, or int4 for a folder in int4)\n"
     "  --temperature T     0 takes the likeliest token. That is the default, unless one of\n"
     "                      the next two is given, when it is 1.\n"
     "  --top-k K           Draws among the K likeliest tokens\n"
@@ -88,7 +88,7 @@ struct options parse_options(int argc, char **argv) {
                                         {"perplexity", no_argument, nullptr, 'x'},
                                         {"help", no_argument, nullptr, 'h'},
                                         {}};
-  struct options options = {.dtype = WA_F32, .request = {.max_tokens = -1, .temperature = -1}};
+  struct options options = {.request = {.max_tokens = -1, .temperature = -1}};
   wa_gpt2_request *request = &options.request;
   for (int option; (option = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
     switch (option) {
@@ -106,6 +106,7 @@ struct options parse_options(int argc, char **argv) {
       break;
     case 'd':
       options.dtype = dtype_named();
+      options.has_dtype = true;
       break;
     case 't':
       request->temperature = real_number("temperature", 0, FLT_MAX, "a number, 0 or more");

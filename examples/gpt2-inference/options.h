@@ -8,7 +8,7 @@ struct options {
   const char *model, *prompt, *prompt_file, *logits_file;
   wa_dtype dtype;
   wa_gpt2_request request; // `max_tokens` is -1 unless it was given.
-  bool tokenize, perplexity;
+  bool has_dtype, tokenize, perplexity;
 };
 
 enum { DEFAULT_TOKENS = 50 };

@@ -14,7 +14,7 @@
 
 static const char usage[] =
     "usage: gpt2-layers --model DIR (--prompt TEXT | --prompt-file FILE)\n"
-    "                   [--tokens N | --perplexity] [--dtype f32|f16|bf16|int4]\n";
+    "                   [--tokens N | --perplexity] [--dtype f32|f16|bf16|int4] [--logits FILE]\n";
 
 enum {
   DEFAULT_TOKENS = 50,
@@ -23,7 +23,7 @@ enum {
 };
 
 struct options {
-  const char *folder, *prompt, *prompt_file;
+  const char *folder, *prompt, *prompt_file, *logits_file;
   long tokens; ///< Or -1.
   bool scores;
   wa_dtype dtype;
@@ -67,10 +67,12 @@ static struct options parse_options(int argc, char **argv) {
                                         {"prompt-file", required_argument, nullptr, 'f'},
                                         {"tokens", required_argument, nullptr, 'n'},
                                         {"dtype", required_argument, nullptr, 't'},
+                                        {"logits", required_argument, nullptr, 'l'},
                                         {"perplexity", no_argument, nullptr, 's'},
                                         {"help", no_argument, nullptr, 'h'},
                                         {}};
-  struct options options = {.tokens = -1, .dtype = WA_F32};
+  struct options options = {.tokens = -1};
+  const char *dtype = nullptr;
   for (int letter; (letter = getopt_long(argc, argv, "", known, nullptr)) != -1;) {
     if (letter == 'h' || letter == '?') {
       fputs(usage, letter == 'h' ? stdout : stderr);
@@ -80,13 +82,15 @@ static struct options parse_options(int argc, char **argv) {
     options.prompt = letter == 'p' ? optarg : options.prompt;
     options.prompt_file = letter == 'f' ? optarg : options.prompt_file;
     options.tokens = letter == 'n' ? parse_count(optarg) : options.tokens;
-    options.dtype = letter == 't' ? parse_dtype(optarg) : options.dtype;
+    options.logits_file = letter == 'l' ? optarg : options.logits_file;
+    dtype = letter == 't' ? optarg : dtype;
     options.scores |= letter == 's';
   }
   if (optind < argc)
     quit(2, "'%s' belongs to no option", argv[optind]);
   if (!options.folder || !options.prompt == !options.prompt_file)
     quit(2, "want a model and one prompt");
+  options.dtype = dtype ? parse_dtype(dtype) : folder_is_int4(options.folder) ? WA_I4 : WA_F32;
   return options;
 }
 
@@ -129,14 +133,18 @@ static void check_vocabulary(const wa_gpt2_config *config, const int32_t *ids, s
       quit(1, "the tokenizer gave token %d, but the model has %d", ids[i], config->vocabulary);
 }
 
-/// The likeliest token after `count` more, of which the first is at `position`.
-static int32_t predict(const struct model *model, const int32_t *ids, long count, long position) {
+/// The likeliest token after `count` more, of which the first is at `position`. `kept` is NULL, or
+/// gets the logits.
+static int32_t predict(const struct model *model, const int32_t *ids, long count, long position,
+                       float *kept) {
   int32_t next = 0;
   for (long done = 0; done < count; done += CHUNK) {
     wa_pass *pass = wa_pass_create(0);
     wa_tensor *chunk = wa_nn_upload(pass, WA_I32, WA_DIMS(least(CHUNK, count - done)), ids + done);
     wa_tensor *logits = model_next(pass, model, chunk, position + done);
     wa_nn_download(pass, &next, wa_nn_reduce(pass, WA_REDUCE_ARGMAX, logits, -1));
+    if (kept)
+      wa_nn_download(pass, kept, logits);
     check(wa_run(wa_pass_finish(pass), nullptr));
   }
   return next;
@@ -155,10 +163,18 @@ static void print_continuation(const struct options *options, const wa_gpt2_conf
          count, config->context, room < 0 ? 0 : room);
   long tokens = options->tokens < 0 ? least(room, DEFAULT_TOKENS) : options->tokens;
   struct model model = load(options, count + tokens);
+  const char *path = options->logits_file;
+  FILE *file = path ? fopen(path, "wb") : nullptr;
+  float *logits = file ? calloc(config->vocabulary, sizeof *logits) : nullptr;
+  if (path && !logits)
+    quit(1, "%s: %s", path, strerror(errno));
   wa_decoding decoding = {};
   int32_t token = 0;
   for (long made = 0; made < tokens; made++) {
-    token = made ? predict(&model, &token, 1, count + made - 1) : predict(&model, ids, count, 0);
+    token = made ? predict(&model, &token, 1, count + made - 1, logits)
+                 : predict(&model, ids, count, 0, logits);
+    if (file && (fwrite(logits, config->vocabulary * sizeof *logits, 1, file) != 1 || fflush(file)))
+      quit(1, "%s: %s", path, strerror(errno));
     if (token == config->end_token)
       break;
     fwrite(decoding.text, 1, wa_tokenizer_decode(tokenizer, &decoding, token), stdout);
@@ -166,6 +182,9 @@ static void print_continuation(const struct options *options, const wa_gpt2_conf
   }
   fwrite(decoding.text, 1, wa_tokenizer_decode(tokenizer, &decoding, WA_END_OF_TOKENS), stdout);
   putchar('\n');
+  if (file)
+    fclose(file);
+  free(logits);
   model_release(&model);
 }
 

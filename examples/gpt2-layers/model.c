@@ -3,6 +3,15 @@
 #include <errno.h>
 #include <stdlib.h>
 
+bool folder_is_int4(const char *folder) {
+  wa_safetensors *file;
+  if (wa_safetensors_open(folder, &file) < 0)
+    return false;
+  bool is_int4 = wa_safetensors_metadata(file, "warpasync.int4.version");
+  wa_safetensors_release(file);
+  return is_int4;
+}
+
 struct loader {
   wa_pass *pass;
   const wa_gpt2_weights *weights;

@@ -10,6 +10,9 @@ struct model {
   wa_layer *head; ///< From states to logits, which are f32.
 };
 
+/// Whether a folder holds its weights in int4. One that cannot be read does not.
+bool folder_is_int4(const char *folder);
+
 /// Copies the weights to device 0, with a cache for `capacity` positions. Returns 0, or a negative
 /// errno code with the cause in wa_last_error(). Either way the model is to be released.
 int model_load(struct model *model, const wa_gpt2_weights *weights, int64_t capacity);

@@ -29,6 +29,8 @@ const char *wa_gpt2_error(const wa_gpt2 *model);
 
 typedef struct wa_gpt2_info {
   wa_gpt2_config config;
+  /// Of the weights. Until they are loaded, it is WA_I4 if the folder has them so, or else WA_F32.
+  wa_dtype dtype;
   /// Device memory: the weights, the cache, and all the rest that the model holds.
   size_t weight_bytes, cache_bytes, other_bytes;
 } wa_gpt2_info;

@@ -1,4 +1,5 @@
 // The host's half of <warpasync/gpt2.h>: it reads the files, and runs the tokenizer.
+#include "nn/files/gpt2.h"
 #include "nn/gpt2/services.h"
 
 #include <errno.h>
@@ -90,6 +91,15 @@ static size_t list_pieces(const struct model *model, uint32_t *table) {
   return offset_bytes + used;
 }
 
+// Weights that cannot be read are reported when they are loaded.
+static bool is_int4(const char *folder) {
+  wa_safetensors *file = nullptr;
+  bool result = wa_safetensors_open(folder, &file) == 0 &&
+                wa_safetensors_metadata(file, WA__INT4_VERSION_KEY);
+  wa_safetensors_release(file);
+  return result;
+}
+
 static long open_folder(struct model *model, const char *folder, struct answer answer) {
   int error = wa_gpt2_config_read(folder, &model->config);
   if (error)
@@ -100,7 +110,8 @@ static long open_folder(struct model *model, const char *folder, struct answer a
   if ((error && !(model->no_tokenizer = strdup(wa_last_error()))) ||
       !(model->folder = strdup(folder)))
     return wa_fail(-ENOMEM, "out of memory");
-  struct wa__gpt2_opened opened = {model->config, error ? 0 : list_pieces(model, nullptr)};
+  struct wa__gpt2_opened opened = {model->config, error ? 0 : list_pieces(model, nullptr),
+                                   is_int4(folder)};
   return give(answer, &opened, sizeof opened);
 }
 

@@ -48,6 +48,17 @@ case_perplexity() {
   awk 'NR == 1 { first = $2 } !($2 > 0.7 * first && $2 < 1.4 * first && $2 > 1) { exit 1 }' scores
 }
 
+case_int4_folder_stays_int4() {
+  "$WA_BIN/gpt2-convert" "$model" small int4
+  for program in gpt2-inference gpt2-layers; do
+    "$WA_BIN/$program" --model small --prompt abc --tokens 2 --logits plain
+    "$WA_BIN/$program" --model small --prompt abc --tokens 2 --logits int4 --dtype int4
+    "$WA_BIN/$program" --model small --prompt abc --tokens 2 --logits f32 --dtype f32
+    cmp plain int4
+    same "$(cmp -s plain f32 || echo differ)" differ
+  done
+}
+
 # The weights are larger than the heap, so the host finds room for them.
 case_small_heap() {
   infer --prompt abc --tokens 9 >text

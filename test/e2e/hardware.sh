@@ -10,6 +10,7 @@ on_hopper() { "$WA_E2E/hardware-hopper" hopper "$@" || exit; }
 
 case_twins() { "$WA_E2E/hardware"; }
 case_twins_in_shuffled_order() { for seed in 1 2 3; do WA_SEED=$seed "$WA_E2E/hardware"; done; }
+case_ampere() { "$WA_E2E/hardware-ampere" ampere || exit; }
 case_hopper() { on_hopper; }
 case_wait_limit() { "$WA_E2E/hardware" stuck; }
 case_wait_limit_on_hopper() { on_hopper stuck; }

@@ -74,6 +74,7 @@ __warp_async int wa_gpt2_open(const char *folder, wa_gpt2 **opened) {
   if (result < 0)
     return (int)result;
   model->info.config = model->plan.config = answer.config;
+  model->info.dtype = answer.is_int4 ? WA_I4 : WA_F32;
   if (!answer.piece_bytes)
     return 0;
   uint32_t *pieces = malloc(answer.piece_bytes);
@@ -206,6 +207,7 @@ static __warp_async long load(wa_gpt2 *model, wa_dtype dtype, struct contents *c
     model->heap_block = nullptr;
     return result;
   }
+  model->info.dtype = dtype;
   model->info.weight_bytes = weight_bytes;
   model->info.cache_bytes = cache_bytes;
   return 0;

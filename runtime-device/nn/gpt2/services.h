@@ -28,6 +28,7 @@ struct wa__gpt2_call {
 struct wa__gpt2_opened {
   wa_gpt2_config config;
   uint64_t piece_bytes; // Of the answer to WA__GPT2_PIECES; 0 with no tokenizer.
+  uint64_t is_int4;
 };
 
 #endif

@@ -160,6 +160,8 @@ int main(int argc, char **argv) {
   REQUIRE(wa_device_describe(0, &info) == 0);
   if (!strcmp(mode, "hopper") && info.capability != 90)
     return puts("it needs a Hopper GPU"), 77;
+  if (!strcmp(mode, "ampere") && info.capability < 80)
+    return puts("it needs a GPU of sm_80 or later"), 77;
   if (!strcmp(argv[argc - 1], "stuck"))
     return wa_run(wa_op_launch(&wa_program, "wait_in_vain", wa_shape_1d(1, 32), nullptr, 0),
                   nullptr) != -EIO;

@@ -21,4 +21,11 @@ struct reference_call {
   int32_t tokens[MOST_TOKENS], depths[MOST_TOKENS];
 };
 
+// "score-gpt2" takes the same, and gives one of these for each of the tokens after `first`, up to
+// tokens[count].
+struct reference_score {
+  double log_probability; // Of that token.
+  double best;            // The same, of the likeliest.
+};
+
 #endif

@@ -3,6 +3,7 @@
 #define WA_BENCH_GPT2_REFERENCE_H
 
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <warpasync/nn_files.h>
 
@@ -29,20 +30,46 @@ static inline void reference_row(const wa_gpt2_weights *model, const wa_gpt2_mat
   }
 }
 
-// Multiplies `count` vectors, and adds the results to `y`.
-static inline void reference_add_product(const wa_gpt2_weights *model, const wa_gpt2_matrix *matrix,
-                                         size_t count, const double *x, double *y) {
+struct reference_product {
+  const wa_gpt2_weights *model;
+  const wa_gpt2_matrix *matrix;
+  size_t count;
+  const double *x;
+  double *y;
+};
+
+static inline void *reference_add_share(void *share) {
+  const struct reference_product *product = share;
+  const wa_gpt2_weights *model = product->model;
+  const wa_gpt2_matrix *matrix = product->matrix;
   float *weights = malloc(matrix->columns * sizeof *weights);
   for (int row = 0; row < matrix->rows; row++) {
     reference_row(model, matrix, row, weights);
-    for (size_t at = 0; at < count; at++) {
+    for (size_t at = 0; at < product->count; at++) {
       double sum = matrix == &model->head ? 0 : reference_vector(model, matrix->bias)[row];
       for (int i = 0; i < matrix->columns; i++)
-        sum += weights[i] * x[(at * matrix->columns) + i];
-      y[(at * matrix->rows) + row] += sum;
+        sum += weights[i] * product->x[(at * matrix->columns) + i];
+      product->y[(at * matrix->rows) + row] += sum;
     }
   }
   free(weights);
+  return nullptr;
+}
+
+// Multiplies `count` vectors, and adds the results to `y`. Threads take a share of them each.
+static inline void reference_add_product(const wa_gpt2_weights *model, const wa_gpt2_matrix *matrix,
+                                         size_t count, const double *x, double *y) {
+  size_t mine = count > 16 ? 16 : count;
+  struct reference_product share = {model, matrix, mine, x, y};
+  pthread_t thread;
+  bool is_apart = mine < count && pthread_create(&thread, nullptr, reference_add_share, &share) == 0;
+  if (mine < count)
+    reference_add_product(model, matrix, count - mine, x + (mine * matrix->columns),
+                          y + (mine * matrix->rows));
+  if (is_apart)
+    pthread_join(thread, nullptr);
+  else
+    reference_add_share(&share);
 }
 
 // A LayerNorm and then a matrix, on `count` vectors. The caller frees the result.
