@@ -146,6 +146,8 @@ __warp_async int main(int argc, char **argv) {
   size_t bytes = options.prompt ? strlen(options.prompt) : 0;
   const char *text = options.prompt ? options.prompt : await read_prompt(options.prompt_file, &bytes);
   check(await wa_gpt2_open(options.model, &model));
+  if (options.adapter)
+    check(await wa_gpt2_adapt(model, options.adapter));
   if (!options.has_dtype)
     options.dtype = wa_gpt2_describe(model).dtype;
   int32_t *ids;

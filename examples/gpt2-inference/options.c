@@ -13,6 +13,7 @@ static const char usage[] =
     "Continues a text with GPT-2, in one launch. Timings go to standard error.\n"
     "\n"
     "  --model DIR         A Hugging Face folder, such as that of openai-community/gpt2\n"
+    "  --adapter DIR       A LoRA adapter for it, from gpt2-lora or from peft\n"
     "  --prompt TEXT       The text to continue (default: \"The capital of France is\")\n"
     "  --prompt-file FILE  Reads that text from a file, or with - from standard input\n"
     "  --tokens N          The most tokens to add (default: 50, or as many as fit)\n"
@@ -75,6 +76,7 @@ static const char *find_mistake(const struct options *options, bool has_operands
 
 struct options parse_options(int argc, char **argv) {
   static const struct option known[] = {{"model", required_argument, nullptr, 'm'},
+                                        {"adapter", required_argument, nullptr, 'a'},
                                         {"prompt", required_argument, nullptr, 'P'},
                                         {"prompt-file", required_argument, nullptr, 'f'},
                                         {"tokens", required_argument, nullptr, 'n'},
@@ -94,6 +96,9 @@ struct options parse_options(int argc, char **argv) {
     switch (option) {
     case 'm':
       options.model = optarg;
+      break;
+    case 'a':
+      options.adapter = optarg;
       break;
     case 'P':
       options.prompt = optarg;

@@ -5,7 +5,7 @@
 #include <warpasync/gpt2.h>
 
 struct options {
-  const char *model, *prompt, *prompt_file, *logits_file;
+  const char *model, *adapter, *prompt, *prompt_file, *logits_file;
   wa_dtype dtype;
   wa_gpt2_request request; // `max_tokens` is -1 unless it was given.
   bool has_dtype, tokenize, perplexity;

@@ -53,14 +53,6 @@ static long parse_count(const char *text) {
   return count;
 }
 
-static wa_dtype parse_dtype(const char *text) {
-  static const wa_dtype types[] = {WA_F32, WA_F16, WA_BF16, WA_I4};
-  for (size_t i = 0; i < sizeof types / sizeof *types; i++)
-    if (strcmp(text, wa_dtype_name(types[i])) == 0)
-      return types[i];
-  quit(2, "--dtype %s: there is no such type", text);
-}
-
 static struct options parse_options(int argc, char **argv) {
   static const struct option known[] = {{"model", required_argument, nullptr, 'm'},
                                         {"prompt", required_argument, nullptr, 'p'},
@@ -90,7 +82,9 @@ static struct options parse_options(int argc, char **argv) {
     quit(2, "'%s' belongs to no option", argv[optind]);
   if (!options.folder || !options.prompt == !options.prompt_file)
     quit(2, "want a model and one prompt");
-  options.dtype = dtype ? parse_dtype(dtype) : folder_is_int4(options.folder) ? WA_I4 : WA_F32;
+  options.dtype = folder_is_int4(options.folder) ? WA_I4 : WA_F32;
+  if (dtype && !type_named(dtype, &options.dtype))
+    quit(2, "--dtype %s: there is no such type", dtype);
   return options;
 }
 
@@ -119,7 +113,7 @@ static struct model load(const struct options *options, long capacity) {
   wa_gpt2_weights *weights;
   struct model model;
   check(wa_gpt2_weights_open(options->folder, options->dtype, &weights));
-  check(model_load(&model, weights, capacity));
+  check(model_load(&model, weights, (struct model_options){.capacity = capacity}));
   wa_gpt2_weights_release(weights);
   return model;
 }

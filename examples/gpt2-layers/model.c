@@ -2,6 +2,17 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+
+bool type_named(const char *name, wa_dtype *type) {
+  static const wa_dtype types[] = {WA_F32, WA_F16, WA_BF16, WA_I4};
+  for (size_t i = 0; i < sizeof types / sizeof *types; i++)
+    if (strcmp(name, wa_dtype_name(types[i])) == 0) {
+      *type = types[i];
+      return true;
+    }
+  return false;
+}
 
 bool folder_is_int4(const char *folder) {
   wa_safetensors *file;
@@ -13,6 +24,7 @@ bool folder_is_int4(const char *folder) {
 }
 
 struct loader {
+  struct model_options options;
   wa_pass *pass;
   const wa_gpt2_weights *weights;
   wa_buffer *block; ///< The device's copy of weights->data.
@@ -36,8 +48,7 @@ static wa_tensor *scales(const struct loader *in, const wa_gpt2_matrix *m) {
 }
 
 static wa_layer *linear(const struct loader *in, const wa_gpt2_matrix *m) {
-  wa_tensor *bias =
-      m == &in->weights->head ? nullptr : tensor(in, WA_F32, WA_DIMS(m->rows), m->bias);
+  wa_tensor *bias = m->bias ? tensor(in, WA_F32, WA_DIMS(m->rows), m->bias) : nullptr;
   if (in->weights->dtype == WA_I4)
     return wa_int4_linear(in->pass, nibbles(in, m), scales(in, m), bias);
   return wa_linear(in->pass, dense(in, m), bias);
@@ -49,14 +60,19 @@ static wa_layer *norm(const struct loader *in, wa_gpt2_norm offsets) {
                        tensor(in, WA_F32, WA_DIMS(config->width), offsets.bias), config->epsilon);
 }
 
-static wa_layer *block(const struct loader *in, const wa_gpt2_layer *layer, int64_t capacity) {
+static wa_layer *block(const struct loader *in, int index) {
+  const wa_gpt2_layer *layer = &in->weights->layers[index];
   wa_pass *pass = in->pass;
   int heads = in->weights->config.heads, size = in->weights->config.width / heads;
-  wa_tensor *cache = wa_nn_empty(pass, in->type, WA_DIMS(2, 1, heads, capacity, size));
+  int64_t capacity = in->options.capacity;
+  wa_tensor *cache =
+      capacity ? wa_nn_empty(pass, in->type, WA_DIMS(2, 1, heads, capacity, size)) : nullptr;
+  wa_layer *qkv = linear(in, &layer->qkv);
+  if (in->options.adapt)
+    qkv = in->options.adapt(pass, qkv, index, in->options.context);
   wa_layer *attention[] = {
       norm(in, layer->attention_norm),
-      wa_multi_head_attention(pass, linear(in, &layer->qkv), linear(in, &layer->attention_out),
-                              heads, true, cache),
+      wa_multi_head_attention(pass, qkv, linear(in, &layer->attention_out), heads, true, cache),
   };
   wa_layer *mlp[] = {
       norm(in, layer->mlp_norm),
@@ -71,19 +87,27 @@ static wa_layer *block(const struct loader *in, const wa_gpt2_layer *layer, int6
   return wa_sequential(pass, halves, 2);
 }
 
-int model_load(struct model *model, const wa_gpt2_weights *weights, int64_t capacity) {
+int model_load(struct model *model, const wa_gpt2_weights *weights, struct model_options options) {
   *model = (struct model){};
   wa_layer **blocks = calloc(weights->config.layers + 1, sizeof *blocks);
   if (!blocks)
     return wa_fail(-ENOMEM, "out of memory");
-  struct loader in = {.weights = weights,
+  struct loader in = {.options = options,
+                      .weights = weights,
                       .type = weights->dtype == WA_I4 ? WA_F16 : weights->dtype};
-  int result = wa_buffer_create(0, WA_MEMORY_DEVICE, weights->bytes, &in.block);
+  // The head is the block's last matrix, so its padding lies past the end.
+  wa_gpt2_matrix padded = weights->head;
+  padded.rows = (padded.rows + 7) / 8 * 8;
+  size_t padding = 8 * sizeof(float) * padded.columns;
+  int result =
+      wa_buffer_create(options.device, WA_MEMORY_DEVICE, weights->bytes + padding, &in.block);
   if (result == 0) {
-    wa_pass *pass = in.pass = wa_pass_create(0);
+    wa_pass *pass = in.pass = wa_pass_create(options.device);
+    wa_pass_append(pass,
+                   wa_op_fill((char *)wa_buffer_data(in.block) + weights->bytes, padding, "", 1));
     wa_pass_append(pass, wa_op_upload(wa_buffer_data(in.block), weights->data, weights->bytes));
     for (int i = 0; i < weights->config.layers; i++)
-      blocks[i] = block(&in, &weights->layers[i], capacity);
+      blocks[i] = block(&in, i);
     wa_layer *head[] = {norm(&in, weights->final_norm), linear(&in, &weights->head),
                         wa_cast_layer(pass, WA_F32)};
     const wa_gpt2_matrix *tokens = &weights->tokens;
@@ -93,7 +117,9 @@ int model_load(struct model *model, const wa_gpt2_weights *weights, int64_t capa
     model->positions = wa_tensor_retain(dense(&in, &weights->positions));
     model->blocks = wa_layer_retain(wa_sequential(pass, blocks, weights->config.layers));
     model->head = wa_layer_retain(wa_sequential(pass, head, 3));
-    result = wa_run(wa_pass_finish(pass), nullptr);
+    head[1] = linear(&in, &padded);
+    model->padded_head = wa_layer_retain(wa_sequential(pass, head, 2));
+    result = wa_run(wa_pass_finish(pass), &(wa_policy){.device = options.device});
     wa_buffer_release(in.block);
   }
   free(blocks);
@@ -104,7 +130,8 @@ wa_tensor *model_states(wa_pass *pass, const struct model *model, wa_tensor *ids
                         int64_t position) {
   wa_pass_set_position(pass, position);
   wa_tensor *words = wa_nn_forward(pass, model->tokens, ids);
-  wa_tensor *places = wa_nn_slice(pass, model->positions, 0, position, ids ? ids->dims.size[0] : 0);
+  wa_tensor *places = wa_nn_slice(pass, model->positions, 0, position,
+                                  ids ? ids->dims.size[ids->dims.rank - 1] : 0);
   wa_tensor *x = wa_nn_binary(pass, WA_ADD, words, places);
   wa_pass_discard(pass, words);
   return wa_nn_forward(pass, model->blocks, x);
@@ -120,5 +147,6 @@ void model_release(struct model *model) {
   wa_layer_release(model->tokens);
   wa_layer_release(model->blocks);
   wa_layer_release(model->head);
+  wa_layer_release(model->padded_head);
   wa_tensor_release(model->positions);
 }

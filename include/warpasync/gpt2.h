@@ -17,6 +17,11 @@ typedef struct wa_gpt2 wa_gpt2;
 /// Close `*model` even after a failure. It is NULL if there was no memory for it.
 [[nodiscard]] __warp_async int wa_gpt2_open(const char *folder, wa_gpt2 **model);
 
+/// Has wa_gpt2_load() add the LoRA adapter in `folder` to the weights, and report any fault in it:
+/// see wa_gpt2_weights_open_adapted(). A second call replaces the first, and one after the weights
+/// have been loaded gives -EEXIST.
+[[nodiscard]] __warp_async int wa_gpt2_adapt(wa_gpt2 *model, const char *folder);
+
 /// Reads the weights as WA_F32, WA_F16, WA_BF16 or WA_I4, and makes the cache of keys and values.
 /// Gives -EEXIST if that has been done.
 [[nodiscard]] __warp_async int wa_gpt2_load(wa_gpt2 *model, wa_dtype dtype);
@@ -29,7 +34,8 @@ const char *wa_gpt2_error(const wa_gpt2 *model);
 
 typedef struct wa_gpt2_info {
   wa_gpt2_config config;
-  /// Of the weights. Until they are loaded, it is WA_I4 if the folder has them so, or else WA_F32.
+  /// Of the weights. Until they are loaded, it is the type to ask for by default: WA_F32, or for a
+  /// folder in int4 that type, or WA_F16 once that has an adapter.
   wa_dtype dtype;
   /// Device memory: the weights, the cache, and all the rest that the model holds.
   size_t weight_bytes, cache_bytes, other_bytes;

@@ -2,38 +2,7 @@
 //
 // A block takes 16 queries of one head past its keys, 32 at a time, and each warp has 4 of the
 // queries. For the scores a lane has one key; for the result it has every 32nd column.
-#include "nn/element.h"
-
-enum {
-  QUERIES = WA__ATTENTION_QUERIES,
-  KEYS = WA__ATTENTION_KEYS,
-  WARPS = WA__ATTENTION_THREADS / 32,
-  MINE = QUERIES / WARPS,
-  COLUMNS = WA__ATTENTION_MAX_SIZE / 32,
-};
-
-#define EACH_QUERY(i) UNROLL for (int(i) = 0; (i) < MINE; (i)++)
-#define EACH_COLUMN(c)                                                                             \
-  UNROLL for (int(c) = 0; (c) < COLUMNS; (c)++) if (((c) * 32) + wa_lane() < job.size)
-
-PART int64_t head_offset(const struct wa__attention *job, const struct wa__heads *heads) {
-  uint32_t head = wa_block_index(0) % (job->batches * job->heads);
-  return (head / job->heads * heads->batch) + (head % job->heads * heads->head);
-}
-
-/// Copies `count` positions from `first` to block memory, with zeros for those from `end` on.
-PART void stage(const struct wa__attention *job, const struct wa__heads *from, int first, int count,
-                int end, float *to, int row_step, int column_step) {
-  int64_t head = head_offset(job, from);
-  for (int column = wa_lane(); column < job->size; column += 32)
-#pragma unroll
-    for (int i = 0; i < count / WARPS; i++) {
-      int row = (i * WARPS) + (int)(wa_thread_index(0) / 32);
-      int64_t at = head + ((first + row) * from->position) + (column * from->column);
-      to[(row * row_step) + (column * column_step)] =
-          first + row < end ? load_real(from->data, job->type, at) : 0;
-    }
-}
+#include "nn/attention_tile.h"
 
 __warp_kernel __warp_bounds(WA__ATTENTION_THREADS,
                             3) void attend(const __grid_constant struct wa__attention job) {
@@ -62,19 +31,7 @@ __warp_kernel __warp_bounds(WA__ATTENTION_THREADS,
         scores +=
             *(floats4 *)&queries[(column * QUERIES) + mine] * tile[(wa_lane() * pitch) + column];
 
-    floats4 decay;
-    EACH_QUERY (i) {
-      bool seen = key + wa_lane() < end && key + wa_lane() <= first + mine + i + job.reach;
-      float score = seen ? scores[i] * job.scale : -INFINITY;
-      float top = fmaxf(most[i], score);
-#pragma unroll
-      for (int distance = 16; distance; distance /= 2)
-        top = fmaxf(top, butterfly(top, distance));
-      float shift = top == -INFINITY ? 0 : top;
-      decay[i] = quick_exp2(most[i] - shift);
-      scores[i] = quick_exp2(score - shift);
-      most[i] = top;
-    }
+    floats4 decay = exponentiate(&job, &scores, &most, first + mine, key, end);
     total = (total * decay) + scores;
     *(floats4 *)&weights[(wa_lane() * QUERIES) + mine] = scores;
 
@@ -82,7 +39,7 @@ __warp_kernel __warp_bounds(WA__ATTENTION_THREADS,
     stage(&job, &job.v, key, KEYS, end, tile, pitch, 1);
     wa_block_sync();
     if (works)
-      EACH_COLUMN (c) {
+      EACH_COLUMN (c, job.size) {
         result[c] *= decay;
 #pragma unroll 4
         for (int i = 0; i < KEYS; i++)
@@ -91,14 +48,12 @@ __warp_kernel __warp_bounds(WA__ATTENTION_THREADS,
       }
   }
 
+  total = warp_sums(total);
   EACH_QUERY (i) {
-#pragma unroll
-    for (int distance = 16; distance; distance /= 2)
-      total[i] += butterfly(total[i], distance);
     int64_t row = head_offset(&job, &job.to) + ((first + mine + i) * job.to.position);
     float scale = 1 / total[i];
     if (first + mine + i < job.queries)
-      EACH_COLUMN (c)
+      EACH_COLUMN (c, job.size)
         store_real(job.to.data, job.type, row + (c * 32) + wa_lane(), result[c][i] * scale);
   }
 }

@@ -1,5 +1,6 @@
-// Looks up rows of a table.
+// Looks up rows of a table, and adds their gradients to its.
 #include "nn/element.h"
+#include "nn/transformer_arguments.h"
 
 PART float table_entry(const struct wa__embedding *job, int64_t row, int64_t column) {
   if (row < 0 || row >= job->rows)
@@ -11,12 +12,24 @@ PART float table_entry(const struct wa__embedding *job, int64_t row, int64_t col
   return (float)(nibble - 8) * load_real(job->scales, WA_F16, i / job->group);
 }
 
+PART int64_t index_at(const void *indices, wa_dtype type, int64_t i) {
+  return type == WA_I64 ? ((const int64_t *)indices)[i] : ((const int32_t *)indices)[i];
+}
+
 __warp_kernel void embed(const __grid_constant struct wa__embedding job) {
   int64_t i = thread_in_grid();
   if (i >= job.count)
     return;
-  int64_t token = i / job.width;
-  int64_t row = job.index_type == WA_I64 ? ((const int64_t *)job.indices)[token]
-                                         : ((const int32_t *)job.indices)[token];
+  int64_t row = index_at(job.indices, job.index_type, i / job.width);
   store_real(job.to, job.type, i, table_entry(&job, row, i % job.width));
+}
+
+__warp_kernel void embed_backward(const __grid_constant struct wa__embedding_backward job) {
+  int64_t i = thread_in_grid();
+  if (i >= job.count)
+    return;
+  int64_t row = index_at(job.indices, job.index_type, i / job.width);
+  if (row >= 0 && row < job.rows)
+    __atomic_fetch_add(&job.to[(row * job.width) + (i % job.width)],
+                       load_real(job.gradient, job.type, i), __ATOMIC_RELAXED);
 }

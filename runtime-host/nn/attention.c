@@ -1,6 +1,8 @@
 // Chooses and launches an attention kernel.
+#include "nn/attention.h"
+
 #include "nn/hopper/attention_hopper.h"
-#include "nn/kernels.h"
+#include "nn/train/tape.h"
 
 #include <math.h>
 
@@ -9,9 +11,27 @@ extern const wa_module wa__nn_attention, wa__nn_attention_hopper;
 enum { BATCH, HEAD, POSITION, COLUMN };
 enum { MOST_POSITIONS = 1 << 29, L2_SHARE_BYTES = 32 << 20 };
 
-static struct wa__heads heads_of(const wa_tensor *x) {
+struct wa__heads wa__heads_of(const wa_tensor *x) {
   const int64_t *stride = x->strides;
   return (struct wa__heads){x->data, stride[BATCH], stride[HEAD], stride[POSITION], stride[COLUMN]};
+}
+
+struct wa__attention wa__attention_job(const wa_tensor *to, const wa_tensor *q, const wa_tensor *k,
+                                       const wa_tensor *v, bool causal) {
+  const int64_t *size = q->dims.size;
+  int64_t keys = k->dims.size[POSITION];
+  return (struct wa__attention){.to = wa__heads_of(to),
+                                .q = wa__heads_of(q),
+                                .k = wa__heads_of(k),
+                                .v = wa__heads_of(v),
+                                .batches = size[BATCH],
+                                .heads = size[HEAD],
+                                .queries = size[POSITION],
+                                .keys = keys,
+                                .size = size[COLUMN],
+                                .reach = causal ? keys - size[POSITION] : keys,
+                                .scale = M_LOG2E / sqrt(size[COLUMN]),
+                                .type = q->type};
 }
 
 static void launch_portable(wa_pass *pass, struct wa__attention job) {
@@ -29,7 +49,19 @@ static bool suits_tma(const wa_tensor *x) {
   return suits;
 }
 
-static void make_map(wa_pass *pass, wa_tensor_map *map, const wa_tensor *x, int rows) {
+bool wa__attends_on_hopper(wa_pass *pass, const wa_tensor *const *operands, int count,
+                           enum wa__attention_kernel kernel) {
+  int64_t size = wa__last_size(operands[0]);
+  bool can = operands[0]->type != WA_F32 && size <= 2 * WA__FLASH_BOX && size % 8 == 0;
+  for (int i = 0; i < count; i++)
+    can &= suits_tma(operands[i]);
+  if (kernel == WA__ATTEND_HOPPER && !can)
+    wa__refuse(pass, "attention: the Hopper kernel cannot take these tensors");
+  return can &&
+         (kernel == WA__ATTEND_BEST ? pass->info.capability == 90 : kernel == WA__ATTEND_HOPPER);
+}
+
+void wa__map_heads(wa_pass *pass, wa_tensor_map *map, const wa_tensor *x, int rows) {
   wa_tensor_layout layout = {
       .data = x->data, .box = {WA__FLASH_BOX, rows}, .item_bytes = 2, .swizzle = true};
   for (int axis = BATCH; axis <= COLUMN; axis++)
@@ -54,12 +86,12 @@ static void launch_hopper(wa_pass *pass, const struct wa__attention *job,
                             .together = wa__divide_up(heads, sets),
                             .scale = job->scale,
                             .keeps = kept};
-  make_map(pass, &flash.to, operands[0], WA__FLASH_STORED_ROWS);
-  make_map(pass, &flash.q, operands[1], WA__FLASH_BOX);
-  make_map(pass, &flash.k, operands[2], WA__FLASH_BOX);
-  make_map(pass, &flash.v, operands[3], WA__FLASH_BOX);
+  wa__map_heads(pass, &flash.to, operands[0], WA__FLASH_STORED_ROWS);
+  wa__map_heads(pass, &flash.q, operands[1], WA__FLASH_BOX);
+  wa__map_heads(pass, &flash.k, operands[2], WA__FLASH_BOX);
+  wa__map_heads(pass, &flash.v, operands[3], WA__FLASH_BOX);
   for (int i = 0; i < 2 && kept; i++)
-    make_map(pass, &flash.kept[i], &kept[i], WA__FLASH_BOX);
+    wa__map_heads(pass, &flash.kept[i], &kept[i], WA__FLASH_BOX);
 
   static const char *const kernels[2][2] = {{"attend_f16_64", "attend_f16_128"},
                                             {"attend_bf16_64", "attend_bf16_128"}};
@@ -87,33 +119,29 @@ void wa__attend(wa_pass *pass, const wa_tensor *to, const wa_tensor *q, const wa
   if (!wa__pass_ok(pass) || wa__elements(&q->dims) == 0)
     return;
 
-  struct wa__attention job = {.to = heads_of(to),
-                              .q = heads_of(q),
-                              .k = heads_of(k),
-                              .v = heads_of(v),
-                              .batches = size[BATCH],
-                              .heads = size[HEAD],
-                              .queries = size[POSITION],
-                              .keys = keys,
-                              .size = size[COLUMN],
-                              .reach = causal ? keys - size[POSITION] : keys,
-                              .scale = M_LOG2E / sqrt(size[COLUMN]),
-                              .type = q->type};
-  bool can = job.type != WA_F32 && job.size <= 2 * WA__FLASH_BOX && job.size % 8 == 0 &&
-             suits_tma(to) && suits_tma(q) && suits_tma(k) && suits_tma(v);
-  if (kernel == WA__ATTEND_HOPPER && !can)
-    wa__refuse(pass, "attention: the Hopper kernel cannot take these tensors");
-  bool hopper = can && (kernel == WA__ATTEND_BEST ? pass->info.capability == 90
-                                                  : kernel == WA__ATTEND_HOPPER);
+  struct wa__attention job = wa__attention_job(to, q, k, v, causal);
+  const wa_tensor *operands[] = {to, q, k, v};
+  bool hopper = wa__attends_on_hopper(pass, operands, 4, kernel);
   if (kept && !(hopper && job.reach == 0 && suits_tma(&kept[0]) && suits_tma(&kept[1]))) {
     wa__copy(pass, &kept[0], k);
     wa__copy(pass, &kept[1], v);
     kept = nullptr;
   }
   if (hopper)
-    launch_hopper(pass, &job, (const wa_tensor *[]){to, q, k, v}, kept);
+    launch_hopper(pass, &job, operands, kept);
   else
     launch_portable(pass, job);
+}
+
+static void backward(wa_pass *pass, wa_backward *step) {
+  wa_tensor **saved = step->saved, to[3];
+  for (int i = 0; i < 3; i++) {
+    if (!(step->gradients[i] = wa_nn_empty(pass, saved[i]->type, saved[i]->dims)))
+      return;
+    to[i] = *step->gradients[i];
+  }
+  wa__attend_backward(pass, to, (wa_tensor[]){*saved[0], *saved[1], *saved[2]}, saved[3],
+                      step->gradient, *(const bool *)step->context, WA__ATTEND_BEST);
 }
 
 wa_tensor *wa_nn_attention(wa_pass *pass, wa_tensor *q, wa_tensor *k, wa_tensor *v, bool causal) {
@@ -129,5 +157,8 @@ wa_tensor *wa_nn_attention(wa_pass *pass, wa_tensor *q, wa_tensor *k, wa_tensor 
   wa_tensor *y = wa_nn_empty(pass, q->type, q->dims);
   if (y)
     wa__attend(pass, y, q, k, v, causal, nullptr, WA__ATTEND_BEST);
-  return wa__pass_ok(pass) ? y : nullptr;
+  return wa_nn_record(pass, y,
+                      &(wa_operation){__func__, backward, .inputs = {q, k, v},
+                                      .saved = {q, k, v, y}, .context = &causal,
+                                      .context_bytes = sizeof causal});
 }

@@ -1,6 +1,35 @@
 #include "nn/layer.h"
+#include "nn/train/tape.h"
+#include "nn/transformer_arguments.h"
 
 extern const wa_module wa__nn_embedding;
+
+static void backward(wa_pass *pass, wa_backward *step) {
+  const wa_dims *table = step->context;
+  wa_tensor *indices = step->saved[0], *gradient = step->gradient;
+  wa_tensor *sums = step->gradients[0] = wa_nn_full(pass, WA_F32, *table, 0);
+  if (!sums || wa__elements(&gradient->dims) == 0)
+    return;
+  struct wa__embedding_backward job = {.to = sums->data,
+                                       .indices = indices->data,
+                                       .gradient = gradient->data,
+                                       .count = wa__elements(&gradient->dims),
+                                       .rows = table->size[0],
+                                       .width = table->size[1],
+                                       .type = gradient->type,
+                                       .index_type = indices->type};
+  wa_shape shape = wa_shape_1d(wa__divide_up(job.count, WA__MAP_THREADS), WA__MAP_THREADS);
+  wa__pass_launch(pass, &wa__nn_embedding, "embed_backward", shape, job);
+}
+
+static wa_tensor *record(wa_pass *pass, wa_tensor *y, const wa_layer *layer, wa_tensor *indices) {
+  if (layer->scales)
+    return wa_nn_record(pass, y, &(wa_operation){"Int4Embedding", .inputs = {layer->scales}});
+  return wa_nn_record(pass, y,
+                      &(wa_operation){"Embedding", backward, .inputs = {layer->weight},
+                                      .saved = {indices}, .context = &layer->weight->dims,
+                                      .context_bytes = sizeof(wa_dims)});
+}
 
 static wa_tensor *forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x, struct wa__after *) {
   const wa_tensor *table = layer->weight;
@@ -15,7 +44,7 @@ static wa_tensor *forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x, st
   wa_tensor *indices = wa__is_dense(x) ? x : wa_nn_cast(pass, x, x->type);
   wa_tensor *y = wa_nn_empty(pass, layer->scales ? WA_F16 : table->type, dims);
   if (!y || wa__elements(&dims) == 0)
-    return y;
+    return record(pass, y, layer, indices);
   struct wa__embedding job = {.to = y->data,
                               .indices = indices->data,
                               .table = table->data,
@@ -30,6 +59,7 @@ static wa_tensor *forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x, st
                               .index_type = x->type};
   wa_shape shape = wa_shape_1d(wa__divide_up(job.count, WA__MAP_THREADS), WA__MAP_THREADS);
   wa__pass_launch(pass, &wa__nn_embedding, "embed", shape, job);
+  y = record(pass, y, layer, indices);
   if (indices != x)
     wa_pass_discard(pass, indices);
   return y;

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <warpasync/host.h>
+#include <warpasync/nn_lora.h>
 #include <warpasync/service.h>
 
 enum { MAX_MODELS = 256 };
@@ -16,6 +17,7 @@ struct model {
   pthread_mutex_t lock;
   bool in_use;
   char *folder; // Once it has been opened.
+  char *adapter;
   wa_gpt2_config config;
   wa_tokenizer *tokenizer;
   char *no_tokenizer; // Why there is none.
@@ -65,9 +67,10 @@ static long end(struct model *model) {
   drop_buffer(model);
   wa_tokenizer_release(model->tokenizer);
   free(model->folder);
+  free(model->adapter);
   free(model->no_tokenizer);
   model->tokenizer = nullptr;
-  model->folder = model->no_tokenizer = nullptr;
+  model->folder = model->adapter = model->no_tokenizer = nullptr;
   model->error[0] = '\0';
   __atomic_store_n(&model->in_use, false, __ATOMIC_RELEASE);
   return 0;
@@ -131,7 +134,7 @@ static long encode(const struct model *model, const char *text, size_t bytes,
 
 static long load(struct model *model, wa_dtype dtype, struct answer answer) {
   drop_weights(model);
-  int error = wa_gpt2_weights_open(model->folder, dtype, &model->weights);
+  int error = wa_gpt2_weights_open_adapted(model->folder, model->adapter, dtype, &model->weights);
   if (error)
     return error;
   const wa_gpt2_weights *weights = model->weights;
@@ -181,6 +184,9 @@ static long perform(struct model *model, const struct wa__gpt2_call *call, size_
     break;
   case WA__GPT2_ENCODE:
     return encode(model, text, text_bytes, answer);
+  case WA__GPT2_ADAPT:
+    free(model->adapter);
+    return (model->adapter = strdup(text)) ? 0 : wa_fail(-ENOMEM, "out of memory");
   case WA__GPT2_LOAD:
     return load(model, (wa_dtype)call->argument, answer);
   case WA__GPT2_ALLOCATE:

@@ -1,4 +1,6 @@
+#include "nn/attention.h"
 #include "nn/layer.h"
+#include "nn/train/tape.h"
 
 static const char *const who = "MultiHeadAttention";
 
@@ -57,7 +59,27 @@ static wa_tensor remember(wa_pass *pass, const wa_tensor *cache, const wa_tensor
   return all;
 }
 
-static wa_tensor *attend(wa_pass *pass, const wa_layer *layer, const wa_tensor *projected) {
+struct settings {
+  int heads;
+  bool causal;
+};
+
+static void backward(wa_pass *pass, wa_backward *step) {
+  const struct settings *settings = step->context;
+  const wa_tensor *projected = step->saved[0];
+  if (!(step->gradients[0] = wa_nn_empty(pass, projected->type, projected->dims)))
+    return;
+  wa_tensor to[3], inputs[3];
+  for (int i = 0; i < 3; i++) {
+    to[i] = part(split_heads(step->gradients[0], 3, settings->heads), i);
+    inputs[i] = part(split_heads(projected, 3, settings->heads), i);
+  }
+  wa_tensor y = part(split_heads(step->saved[1], 1, settings->heads), 0);
+  wa_tensor gradient = part(split_heads(step->gradient, 1, settings->heads), 0);
+  wa__attend_backward(pass, to, inputs, &y, &gradient, settings->causal, WA__ATTEND_BEST);
+}
+
+static wa_tensor *attend(wa_pass *pass, const wa_layer *layer, wa_tensor *projected) {
   if (!wa__check_real(pass, who, projected))
     return nullptr;
   wa_dims dims = projected->dims;
@@ -87,7 +109,14 @@ static wa_tensor *attend(wa_pass *pass, const wa_layer *layer, const wa_tensor *
     wa_tensor to = part(split_heads(y, 1, layer->heads), 0), k = part(pairs, 0), v = part(pairs, 1);
     wa__attend(pass, &to, &q, &k, &v, layer->causal, is_first ? kept : nullptr, WA__ATTEND_BEST);
   }
-  return y;
+  if (layer->cache)
+    return wa_nn_record(
+        pass, y,
+        &(wa_operation){"MultiHeadAttention with a cache", .inputs = {projected, layer->cache}});
+  struct settings settings = {layer->heads, layer->causal};
+  return wa_nn_record(pass, y,
+                      &(wa_operation){who, backward, .inputs = {projected}, .saved = {projected, y},
+                                      .context = &settings, .context_bytes = sizeof settings});
 }
 
 static wa_tensor *forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x,

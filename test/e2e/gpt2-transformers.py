@@ -2,11 +2,12 @@
 
     gpt2-transformers.py [CASE...]
 
-The examples are in WA_BIN. The cases real_greedy and real_perplexity run only if they are named,
-on the folder WA_TEST_MODEL. The second scores WA_TEST_TOKENS tokens of WikiText-2's test text.
+The examples are in WA_BIN. The cases real_* run only when named, on the folder WA_TEST_MODEL.
+real_perplexity scores WA_TEST_TOKENS tokens of WikiText-2's test text.
 """
 
 # mypy: disable-error-code="import-not-found"
+import importlib.util
 import math
 import os
 import subprocess
@@ -77,6 +78,10 @@ def save_tokenizer(folder: Path, size: int, words: dict[int, str] | None = None)
     return tokenizer
 
 
+def read_floats(path: Path) -> Tensor:
+    return torch.frombuffer(bytearray(path.read_bytes()), dtype=torch.float32)
+
+
 def logits_after(model: GPT2LMHeadModel, ids: list[int]) -> Tensor:
     return model(torch.tensor([ids], device=model.device), use_cache=False).logits[0].cpu()
 
@@ -121,8 +126,7 @@ def check_greedy(work: Path, folder: Path, model: GPT2LMHeadModel, prompts: list
     worst = {program: 0.0 for program, _ in jobs}
     seen: set[int] = set()
     for job, (program, prompt) in enumerate(jobs):
-        got = torch.frombuffer(bytearray((work / f"logits{job}").read_bytes()), dtype=torch.float32)
-        got = got.view(-1, model.config.vocab_size)
+        got = read_floats(work / f"logits{job}").view(-1, model.config.vocab_size)
         ours = got.argmax(1).tolist()
         assert len(ours) == TOKENS or ours[-1] == model.config.eos_token_id, f"{len(ours)} tokens"
         want = logits_after(model, tokenizer.encode(prompt).ids + ours[:-1])[-len(ours) :]
@@ -213,6 +217,94 @@ def dynamic_control(work: Path) -> str:
     return "\n".join(want).strip()
 
 
+def check_inference(work: Path, folder: Path, model: GPT2LMHeadModel, adapter: Path) -> float:
+    """`model` has the adapter, and gpt2-inference is to give its logits."""
+    options = ["--dtype", "f32", "--prompt", PROMPTS[1], "--tokens", 1, "--logits", work / "logits"]
+    run("gpt2-inference", "--model", folder, "--adapter", adapter, *options)
+    ids = Tokenizer.from_file(str(folder / "tokenizer.json")).encode(PROMPTS[1]).ids
+    want = logits_after(model, ids)[-1]
+    error = float((read_floats(work / "logits") - want).abs().max() / want.abs().max())
+    assert error < 1e-3, f"with the adapter, the logits are off by {error}"
+    return error
+
+
+def peft_adapter(work: Path) -> str:
+    """One that peft saves, for every kind of matrix."""
+    from peft import LoraConfig, get_peft_model
+
+    model = seeded_model(2, 2, 64, 300)
+    model.save_pretrained(work)
+    save_tokenizer(work, 300)
+    options = {"fan_in_fan_out": True, "use_rslora": True, "init_lora_weights": False}
+    config = LoraConfig(r=5, lora_alpha=3, target_modules=["c_attn", "c_proj", "c_fc"], **options)
+    model = get_peft_model(model, config).eval()
+    model.save_pretrained(work / "adapter")
+    return f"the logits are off by {check_inference(work, work, model, work / 'adapter'):.1e}"
+
+
+def check_lora(work: Path, folder: Path, data: Path, dtype: str, *sizes: int) -> str:
+    """Trains with gpt2-lora and then with peft in f32, from the same start on the same batches."""
+    from peft import PeftModel
+
+    batch, length, steps = sizes
+    options = ["--model", folder, "--data", data, "--dtype", dtype, "--in-order"]
+    options += ["--batch", batch, "--tokens", length, "--test-tokens", 2 * length + 5]
+    run("gpt2-lora", *options, "--epochs", 0, "--adapter", work / "start")
+    options += ["--steps", steps, "--log", work / "log", "--adapter", work / "end"]
+    perplexity = float(run("gpt2-lora", *options).split("test perplexity ")[1].split(",")[0])
+    ours = torch.tensor([float(loss) for loss in (work / "log").read_text().split()])
+
+    rounded, wide = work / f"rounded-{dtype}", work / f"wide-{dtype}"
+    run("gpt2-convert", folder, rounded, dtype)
+    run("gpt2-convert", rounded, wide, "f32")
+    model = PeftModel.from_pretrained(load(wide).to(DEVICE), work / "start", is_trainable=True)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    train, test = (
+        torch.tensor(tokenizer.encode((data / part).read_text("utf-8")).ids, device=DEVICE)
+        for part in ("valid.txt", "test.txt")
+    )
+
+    def loss_of(windows: Tensor) -> Tensor:
+        logits = model.eval()(windows[:, :-1], use_cache=False).logits
+        return torch.nn.functional.cross_entropy(logits.flatten(0, 1), windows[:, 1:].flatten())
+
+    optimizer = torch.optim.AdamW(model.parameters(), 1e-3, weight_decay=0)
+    losses = []
+    for windows in train.unfold(0, length + 1, length).split(batch)[:steps]:
+        optimizer.zero_grad()
+        with torch.enable_grad():
+            losses.append(loss_of(windows))
+        losses[-1].backward()
+        optimizer.step()
+    theirs = torch.stack(losses).cpu()
+    gain, error = float(theirs[0] - theirs[-3:].mean()), float((ours - theirs).abs().max())
+    report = f"{dtype}: the loss falls by {gain:.3f}, and ours is within {error:.1e} of it"
+    assert error < gain * (1e-3 if dtype == "f32" else 0.03), report
+
+    model = PeftModel.from_pretrained(load(wide).to(DEVICE), work / "end")
+    windows = [test[at : min(at + length, 2 * length + 5) + 1] for at in (0, length, 2 * length)]
+    want = math.exp(sum(loss_of(w[None]) * (len(w) - 1) for w in windows) / (2 * length + 5))
+    assert abs(perplexity / want - 1) < 0.01, f"the perplexity is {perplexity}, not {want}"
+    check_inference(work, wide, model, work / "end")
+    return report
+
+
+def peft_training(work: Path) -> str:
+    model = seeded_model(3, 12, 768, 5001) if ON_GPU else seeded_model(2, 2, 32, 301)
+    model.save_pretrained(work)
+    save_tokenizer(work, model.config.vocab_size)
+    for part, count in ("valid.txt", 30_000), ("test.txt", 500):
+        (work / part).write_text(" ".join(str(i * i % 97) for i in range(count)))
+    sizes = (8, 256, 30) if ON_GPU else (2, 16, 12)
+    return "\n  ".join(check_lora(work, work, work, t, *sizes) for t in ("f32", "f16", "int4"))
+
+
+def real_lora(work: Path) -> str:
+    folder, data = Path(os.environ["WA_TEST_MODEL"]), Path(os.environ["WA_TEST_DATA"], "wikitext2")
+    dtype = "int4" if b".nibbles" in (folder / "model.safetensors").read_bytes()[:9999] else "f16"
+    return check_lora(work, folder, data, dtype, 8, 256, 60)
+
+
 def real_greedy(work: Path) -> str:
     folder = Path(os.environ["WA_TEST_MODEL"])
     return check_greedy(work, folder, load(folder), PROMPTS)
@@ -242,15 +334,18 @@ def main() -> int:
     logging.disable_progress_bar()
     torch.set_grad_enabled(False)
     torch.set_float32_matmul_precision("highest")
-    seeded = [files, greedy, dynamic_control, larger_sizes]
-    cases = {case.__name__: case for case in (*seeded, real_greedy, real_perplexity)}
+    seeded = [files, greedy, dynamic_control, larger_sizes, peft_adapter, peft_training]
+    cases = {case.__name__: case for case in (*seeded, real_greedy, real_perplexity, real_lora)}
     status = 0
     for name in sys.argv[1:] or [case.__name__ for case in seeded]:
-        if name == "real_perplexity" and "WA_TEST_DATA" not in os.environ:
+        if name in ("real_perplexity", "real_lora") and "WA_TEST_DATA" not in os.environ:
             print(f"skipped {name}: WA_TEST_DATA is not set")
             continue
         if name == "larger_sizes" and not ON_GPU:
             print(f"skipped {name}: it would take minutes without a GPU")
+            continue
+        if name.startswith("peft") and not importlib.util.find_spec("peft"):
+            print(f"skipped {name}: this Python lacks peft")
             continue
         torch.manual_seed(1)
         try:

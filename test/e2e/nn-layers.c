@@ -206,7 +206,7 @@ static void gpt2(void) {
     wa_gpt2_weights *weights;
     struct model model;
     if (wa_gpt2_weights_open("seeded", types[t], &weights) < 0 ||
-        model_load(&model, weights, TOKENS) < 0)
+        model_load(&model, weights, (struct model_options){.capacity = TOKENS}) < 0)
       return fail("%s", wa_last_error());
     double *want = reference_logits(weights, ids, nullptr, PROMPT - 1, TOKENS);
     for (int at = 0, end = PROMPT; end <= TOKENS; at = end++) {

@@ -1,12 +1,12 @@
-// Gives a folder to every reader. The input is its files, each after SEPARATOR and a digit that
-// chooses its name.
+// Gives a folder to every reader. The input is its files, each after SEPARATOR and a byte that
+// chooses its name, counting from the digit 0.
 // LINT: host
 #include <assert.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <warpasync/nn_files.h>
+#include <warpasync/nn_lora.h>
 
 #define SEPARATOR "\xfe\xfe"
 
@@ -19,7 +19,9 @@ static const char *const names[] = {"model.safetensors",
                                     "merges.txt",
                                     "added_tokens.json",
                                     "tokenizer_config.json",
-                                    "text"};
+                                    "text",
+                                    "adapter_config.json",
+                                    "adapter_model.safetensors"};
 
 // The readers' mmap() is renamed to this, so that AddressSanitizer knows where a file ends.
 void *copy_of_file(void *, size_t bytes, int, int, int fd, off_t) {
@@ -36,7 +38,8 @@ int free_copy(void *data, size_t) {
 static void put(size_t index, const char *data, size_t bytes) {
   int fd = open(names[index], O_WRONLY | O_CREAT | O_TRUNC, 0600);
   // So that edits of a header survive, one that a line feed ends gets its size put before it.
-  const char *end = index < 2 && bytes && *data == '{' ? memchr(data, '\n', bytes) : nullptr;
+  bool has_header = index < 2 || strcmp(names[index], "adapter_model.safetensors") == 0;
+  const char *end = has_header && bytes && *data == '{' ? memchr(data, '\n', bytes) : nullptr;
   assert(!end || write(fd, &(uint64_t){end - data + 1}, 8) == 8);
   assert(write(fd, data, bytes) == (ssize_t)bytes);
   close(fd);
@@ -59,9 +62,9 @@ static void read_tensors(void) {
     free(copy);
   }
   wa_safetensors_release(file);
-  for (int i = 0; i < 2; i++) {
+  for (int i = 0; i < 3; i++) {
     wa_gpt2_weights *weights;
-    wa_gpt2_weights_open(".", i ? WA_I4 : WA_F16, &weights);
+    wa_gpt2_weights_open_adapted(".", i == 2 ? "." : nullptr, i == 1 ? WA_I4 : WA_F16, &weights);
     wa_gpt2_weights_release(weights);
   }
 }

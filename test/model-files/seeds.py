@@ -12,7 +12,7 @@ def seed(name: str, files: dict[int, object]) -> None:
     with Path(sys.argv[1], name).open("wb") as out:
         for index, content in files.items():
             data = content if isinstance(content, bytes) else json.dumps(content).encode()
-            out.write(b"\xfe\xfe%d%b" % (index, data))
+            out.write(b"\xfe\xfe%c%b" % (ord("0") + index, data))
 
 
 def tensors(shapes: Shapes, metadata: dict[str, str]) -> bytes:
@@ -44,7 +44,10 @@ def gpt2(name: str, width: int, int4: bool) -> None:
     sizes = {"n_layer": 1, "n_head": 1, "n_embd": width, "n_inner": width, "n_positions": 2}
     config = {**sizes, "vocab_size": 3, "eos_token_id": [2], "layer_norm_epsilon": 1e-5}
     metadata = {"warpasync.int4.version": "1", "warpasync.int4.group": "32"} if int4 else {}
-    seed(name, {3: config, 0: tensors(shapes, metadata)})
+    stem = "base_model.model.transformer.h.0.mlp.c_fc.lora_"
+    pair: Shapes = {f"{stem}A.weight": ("F32", [2, width]), f"{stem}B.weight": ("F16", [width, 2])}
+    lora = {"r": 2, "lora_alpha": 4, "use_rslora": True}
+    seed(name, {3: config, 0: tensors(shapes, metadata), 10: lora, 11: tensors(pair, {})})
 
 
 gpt2("narrow", 2, False)

@@ -43,7 +43,7 @@ int main(void) {
   wa_gpt2_weights *weights;
   must(wa_gpt2_weights_open("seeded-gpt2", WA_F16, &weights));
   struct model model;
-  must(model_load(&model, weights, TOKENS));
+  must(model_load(&model, weights, (struct model_options){.capacity = TOKENS}));
   for (int i = 0; i < TOKENS; i++)
     prompt[i] = (i * 7919) % VOCABULARY;
 

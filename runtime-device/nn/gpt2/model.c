@@ -213,6 +213,16 @@ static __warp_async long load(wa_gpt2 *model, wa_dtype dtype, struct contents *c
   return 0;
 }
 
+__warp_async int wa_gpt2_adapt(wa_gpt2 *model, const char *folder) {
+  if (model->plan.steps)
+    return wa__gpt2_fail(model, -EEXIST, "the model has its weights already");
+  long result =
+      await ask(model, (struct question){WA__GPT2_ADAPT, 0, folder, strlen(folder)}, nullptr, 0);
+  if (result == 0 && model->info.dtype == WA_I4)
+    model->info.dtype = WA_F16;
+  return (int)result;
+}
+
 __warp_async int wa_gpt2_load(wa_gpt2 *model, wa_dtype dtype) {
   if (model->plan.steps)
     return wa__gpt2_fail(model, -EEXIST, "the model has its weights already");

@@ -14,6 +14,7 @@ enum wa__gpt2_verb {
   WA__GPT2_OPEN,     // A folder's name follows the call. Gives a wa__gpt2_opened.
   WA__GPT2_PIECES,   // Gives `vocabulary + 1` offsets as uint32_t, and then the tokens' bytes.
   WA__GPT2_ENCODE,   // Text follows the call. Gives its ids.
+  WA__GPT2_ADAPT,    // An adapter's folder follows the call.
   WA__GPT2_LOAD,     // `argument` is the type. Gives a wa_gpt2_weights, and then its layers.
   WA__GPT2_ALLOCATE, // Gives the address of `argument` bytes on the device, held until the end.
   WA__GPT2_READ,     // Gives the weights' block from `argument` on, and drops it after its end.

@@ -5,26 +5,12 @@
 // multiprocessor keep the tensor cores busy, which beats overlapping the two within a warpgroup.
 //
 // FLAGS: -march=sm_90a
-#include "nn/hopper/attention_hopper.h"
-#include "nn/element.h"
+#include "nn/hopper/attention_box.h"
 
 #include <float.h>
-#include <warpasync/hardware.h>
 
-enum {
-  BOX = WA__FLASH_BOX,
-  GROUPS = WA__FLASH_GROUPS,
-  STAGES = WA__FLASH_STAGES,
-  SUMS = BOX / 2, ///< What a thread holds of a box of products. They are in two rows.
-  STEPS = BOX / 16,
-  MAX_BOXES = 2,
-};
+enum { GROUPS = WA__FLASH_GROUPS, STAGES = WA__FLASH_STAGES };
 static_assert(GROUPS <= STAGES, "a warpgroup does not release the stages that it has no use for");
-
-#define EACH(i, count) UNROLL for (int(i) = 0; (i) < wa_uniform(count); (i)++)
-#define ROW_OF(i) ((i) / 2 % 2)
-
-typedef char box[WA__FLASH_BOX_BYTES];
 
 /// A block's work. The first two members are constants.
 struct task {
@@ -37,14 +23,9 @@ struct task {
   wa_mbarrier *has_queries;
 };
 
-/// The last key that `query` sees.
-PART int last_key(const struct task *task, int query) {
-  int last = query + task->job->reach;
-  return last < task->job->keys ? last : task->job->keys - 1;
-}
-
 PART int stages_of(const struct task *task, int group) {
-  return (last_key(task, task->first_query + (group * BOX) + BOX - 1) / BOX) + 1;
+  int query = task->first_query + (group * BOX) + BOX - 1;
+  return (last_key(query, task->job->reach, task->job->keys) / BOX) + 1;
 }
 
 PART void load(const struct task *task, box *to, const wa_tensor_map *map, int position,
@@ -74,96 +55,18 @@ struct state {
   float scores[SUMS];
   uint32_t weights[STEPS][4];
   float result[MAX_BOXES][SUMS];
-  float most[2], total[2]; ///< `total` covers only this thread's keys.
+  struct softmax softmax;
 };
-
-PART void start_scores(const struct task *task, struct state *state, int group, wa_stage stage) {
-  // The old scores are not needed, so their registers have been free.
-  EACH (i, SUMS)
-    state->scores[i] = __builtin_nondeterministic_value(state->scores[i]);
-  wa_wgmma_begin(state->scores, SUMS);
-  EACH (step, task->boxes * STEPS) {
-    const char *q = task->queries[(group * task->boxes) + (step / STEPS)] + (step % STEPS * 32);
-    const char *k = task->keys[(stage.index * task->boxes) + (step / STEPS)] + (step % STEPS * 32);
-    if (wa_uniform(task->type == WA_F16)) // NOLINT(bugprone-branch-clone): the text differs
-      wa_wgmma(f16, 64, state->scores, step > 0, q, false, k, false);
-    else
-      wa_wgmma(bf16, 64, state->scores, step > 0, q, false, k, false);
-  }
-  wa_wgmma_commit();
-}
-
-PART void start_result(const struct task *task, struct state *state, wa_stage stage) {
-  wa_wgmma_begin((float *)state->result, task->boxes * SUMS);
-  EACH (step, STEPS)
-    EACH (b, task->boxes) {
-      const char *v = task->values[(stage.index * task->boxes) + b] + (step * 16 * 128);
-      if (wa_uniform(task->type == WA_F16)) // NOLINT(bugprone-branch-clone): the text differs
-        wa_wgmma_registers(f16, 64, state->result[b], true, state->weights[step], v, true);
-      else
-        wa_wgmma_registers(bf16, 64, state->result[b], true, state->weights[step], v, true);
-    }
-  wa_wgmma_commit();
-}
-
-/// Turns the scores of the keys from `key` on into weights that are not yet normalised.
-PART void exponentiate(const struct task *task, struct state *state, int query, int key) {
-  if (wa_uniform(key + BOX - 1 > last_key(task, query))) {
-    int last[2];
-    EACH (row, 2)
-      last[row] = last_key(task, query + wa_wgmma_row(2 * row)) - key - wa_wgmma_column(0);
-    EACH (i, SUMS)
-      state->scores[i] = (i / 4 * 8) + (i % 2) <= last[ROW_OF(i)] ? state->scores[i] : -INFINITY;
-  }
-  float scale = task->job->scale;
-  float most[2] = {state->most[0], state->most[1]};
-  float decay[2]; // What the rise of `most` does to the earlier weights.
-  EACH (i, SUMS)
-    most[ROW_OF(i)] = fmaxf(most[ROW_OF(i)], state->scores[i]);
-  EACH (row, 2) {
-    most[row] = fmaxf(most[row], butterfly(most[row], 1));
-    most[row] = fmaxf(most[row], butterfly(most[row], 2));
-    decay[row] = quick_exp2((state->most[row] - most[row]) * scale);
-    state->most[row] = most[row];
-    state->total[row] *= decay[row];
-  }
-  EACH (i, SUMS) {
-    state->scores[i] = quick_exp2((state->scores[i] * scale) - (most[ROW_OF(i)] * scale));
-    state->total[ROW_OF(i)] += state->scores[i];
-    EACH (b, task->boxes)
-      state->result[b][i] *= decay[ROW_OF(i)];
-  }
-}
-
-PART vector pack_eight(const float *values, wa_dtype type) {
-  floats eight;
-  EACH (i, 8)
-    eight[i] = values[i];
-  return pack(eight, type);
-}
-
-PART void round_weights(const struct task *task, struct state *state) {
-  EACH (step, STEPS) {
-    vector pairs = pack_eight(&state->scores[step * 8], task->type);
-    EACH (i, 4) {
-      state->weights[step][i] = pairs[i];
-      // Keeps the conversion ahead of the wa_wgmma_begin() that must follow it.
-      __asm__ volatile("" : "+r"(state->weights[step][i]));
-    }
-  }
-}
 
 /// Each warp stores its own rows.
 PART __warp_async void store(const struct task *task, struct state *state, int warp) {
-  EACH (row, 2) {
-    state->total[row] += butterfly(state->total[row], 1);
-    state->total[row] += butterfly(state->total[row], 2);
-    state->total[row] = quick_reciprocal(state->total[row]);
-  }
+  float scale[2];
+  EACH (row, 2)
+    scale[row] = quick_reciprocal(row_sum(state->softmax.total[row]));
   EACH (b, task->boxes) {
     char *to = task->results[(warp / 4 * task->boxes) + b];
     EACH (i, SUMS)
-      state->result[b][i] *= state->total[ROW_OF(i)];
+      state->result[b][i] *= scale[ROW_OF(i)];
     EACH (step, STEPS) {
       vector pairs = pack_eight(&state->result[b][step * 8], task->type);
       EACH (pair, 4) {
@@ -189,9 +92,9 @@ PART void keep(const struct task *task, wa_stage stage, int position) {
 }
 
 PART __warp_async void consume(const struct task *task, wa_stage stage, int warp) {
-  int group = warp / 4;
+  int group = warp / 4, boxes = task->boxes;
   int query = task->first_query + (group * BOX);
-  struct state state = {.most = {-FLT_MAX, -FLT_MAX}};
+  struct state state = {.softmax.most = {-FLT_MAX, -FLT_MAX}};
   float *result = (float *)state.result;
   await wa_mbarrier_wait(task->has_queries, 0);
   int stages = stages_of(task, group);
@@ -201,12 +104,15 @@ PART __warp_async void consume(const struct task *task, wa_stage stage, int warp
     // The stage at this warpgroup's own positions is its last, and too late to be filled again.
     if (wa_uniform(task->job->keeps && warp % 4 == 0 && i * BOX == query))
       keep(task, stage, query);
-    start_scores(task, &state, group, stage);
+    start_pairs(task->type, boxes, state.scores, &task->queries[group * boxes],
+                &task->keys[stage.index * boxes]);
     await wa_wgmma_wait(0, state.scores, SUMS);
-    exponentiate(task, &state, query, i * BOX);
-    round_weights(task, &state);
-    start_result(task, &state, stage);
-    await wa_wgmma_wait(0, result, task->boxes * SUMS);
+    hide_later_keys(state.scores, query, i * BOX, task->job->reach, task->job->keys);
+    exponentiate(&state.softmax, state.scores, task->job->scale, boxes, state.result);
+    round_weights(task->type, state.weights, state.scores);
+    start_mixing(task->type, boxes, state.result, state.weights,
+                 &task->values[stage.index * boxes]);
+    await wa_wgmma_wait(0, result, boxes * SUMS);
     wa_stage_release(stage);
   }
   await store(task, &state, warp);

@@ -8,6 +8,15 @@
 #define WA__INT4_GROUP_KEY "warpasync.int4.group"
 #define WA__INT4_VERSION "1"
 
+/// A setting, and the JSON of the values that it may have if it is there.
+struct wa__json_choice {
+  const char *key, *values[3];
+};
+
+/// Refuses any other value, saying that only `whose` first is supported.
+int wa__check_choices(const char *path, const json_t *root, const struct wa__json_choice *settings,
+                      size_t count, const char *whose);
+
 int wa__gpt2_config_read(const char *folder, wa_gpt2_config *config, bool *may_tie);
 int wa__gpt2_config_write(const char *path, const wa_gpt2_config *config, bool is_tied);
 
@@ -34,5 +43,29 @@ int wa__gpt2_stored_form(const struct wa__gpt2_part *part, int32_t group, wa_arr
 static inline const char *wa__gpt2_suffix(int index, int count) {
   return count == 1 ? "" : index == 0 ? ".nibbles" : ".scales";
 }
+
+/// For a tensor whose type has been checked.
+static inline void wa__widen(float *to, const wa_array *array, size_t start, size_t count) {
+  const char *from = (const char *)array->data + (start * wa_dtype_bits(array->dtype) / 8);
+  wa_convert(to, WA_F32, from, array->dtype, count);
+}
+
+/// A LoRA adapter, as peft saves one.
+struct wa__gpt2_adapter {
+  const char *folder;
+  wa_safetensors *file;
+  int32_t rank;
+  float scale;
+};
+
+/// Checks that each of its tensors suits one of the parts. Its file is for the caller to release.
+int wa__gpt2_adapter_open(struct wa__gpt2_adapter *adapter, const struct wa__gpt2_part *parts,
+                          size_t count);
+
+/// Adds what the adapter has for `rows` rows of the part, from `first` on. `spare` has room for
+/// one.
+void wa__gpt2_adapter_merge(const struct wa__gpt2_adapter *adapter,
+                            const struct wa__gpt2_part *part, size_t first, size_t rows,
+                            float *band, float *spare);
 
 #endif

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <warpasync/nn_lora.h>
 
 enum { ALIGNMENT = 256, DEFAULT_GROUP = 32, BAND_ROWS = 32 };
 
@@ -19,11 +20,12 @@ struct reader {
   const char *folder;
   wa_safetensors *file;
   int32_t stored_group; // 0 unless the file has int4.
+  struct wa__gpt2_adapter adapter;
   wa_gpt2_weights *weights;
   struct wa__gpt2_part *parts;
   struct source *sources;
   size_t count;
-  float *band, *importance; // BAND_ROWS rows of the widest matrix, and one more.
+  float *band, *importance, *spare; // BAND_ROWS rows of the widest matrix, and one for each other.
 };
 
 static const wa_array *find(const struct reader *reader, const char *name, const char *suffix) {
@@ -138,18 +140,13 @@ static int allocate_block(struct reader *reader) {
   if (weights->head.weights == 0)
     weights->head = weights->tokens;
   if (!(weights->data = aligned_alloc(ALIGNMENT, weights->bytes)) ||
-      !(reader->band = calloc((BAND_ROWS + 1) * widest, sizeof *reader->band)))
+      !(reader->band = calloc((BAND_ROWS + 2) * widest, sizeof *reader->band)))
     return WA__REFUSE(-ENOMEM, "%s: no memory for %zu bytes of weights", reader->folder,
                       weights->bytes);
   memset(weights->data, 0, weights->bytes);
   reader->importance = reader->band + (BAND_ROWS * widest);
+  reader->spare = reader->importance + widest;
   return 0;
-}
-
-// The types were checked when the tensor was found.
-static void widen(float *to, const wa_array *array, size_t start, size_t count) {
-  const char *from = (const char *)array->data + (start * wa_dtype_bits(array->dtype) / 8);
-  wa_convert(to, WA_F32, from, array->dtype, count);
 }
 
 // Reads `rows` rows from `first` on, into reader->band.
@@ -161,7 +158,7 @@ static void read_band(const struct reader *reader, const struct wa__gpt2_part *p
     const uint8_t *nibbles = (const uint8_t *)source.arrays[0]->data + (first * columns / 2);
     for (size_t start = 0; start < rows * columns; start += group) {
       float scale;
-      widen(&scale, source.arrays[1], ((first * columns) + start) / group, 1);
+      wa__widen(&scale, source.arrays[1], ((first * columns) + start) / group, 1);
       for (size_t i = start; i < start + group; i++)
         band[i] = (float)((nibbles[i / 2] >> i % 2 * 4 & 15) - 8) * scale;
     }
@@ -170,13 +167,13 @@ static void read_band(const struct reader *reader, const struct wa__gpt2_part *p
       float tile[BAND_ROWS][BAND_ROWS];
       size_t width = columns - start < BAND_ROWS ? columns - start : BAND_ROWS;
       for (size_t i = 0; i < width; i++)
-        widen(tile[i], source.arrays[0], ((start + i) * part->rows) + first, rows);
+        wa__widen(tile[i], source.arrays[0], ((start + i) * part->rows) + first, rows);
       for (size_t row = 0; row < rows; row++)
         for (size_t i = 0; i < width; i++)
           band[(row * columns) + start + i] = tile[i][row];
     }
   } else {
-    widen(band, source.arrays[0], first * columns, rows * columns);
+    wa__widen(band, source.arrays[0], first * columns, rows * columns);
   }
 }
 
@@ -214,7 +211,7 @@ static int copy_int4(const struct reader *reader, const struct wa__gpt2_part *pa
   size_t count = part->columns / reader->stored_group;
   int result = 0;
   for (int32_t row = 0; row < part->rows && result == 0; row++) {
-    widen(reader->band, source.arrays[1], row * count, count);
+    wa__widen(reader->band, source.arrays[1], row * count, count);
     result = check_range(reader, source.arrays[1], count, WA_F16);
   }
   return result;
@@ -233,6 +230,8 @@ static int read_part(const struct reader *reader, const struct wa__gpt2_part *pa
     size_t rows = part->rows - first < BAND_ROWS ? part->rows - first : BAND_ROWS;
     char *to = block + *part->offset + (first * columns * wa_dtype_bits(part->dtype) / 8);
     read_band(reader, part, source, first, rows);
+    if (reader->adapter.file)
+      wa__gpt2_adapter_merge(&reader->adapter, part, first, rows, reader->band, reader->spare);
     if ((result = check_range(reader, source.arrays[0], rows * columns, part->dtype)) < 0)
       break;
     if (part->dtype == WA_I4)
@@ -243,6 +242,18 @@ static int read_part(const struct reader *reader, const struct wa__gpt2_part *pa
       result = wa_convert(to, part->dtype, reader->band, WA_F32, rows * columns);
   }
   return result;
+}
+
+static int open_adapter(struct reader *reader) {
+  if (!reader->adapter.folder)
+    return 0;
+  if (reader->stored_group && reader->weights->dtype == WA_I4)
+    return WA__REFUSE(
+        -ENOTSUP,
+        "%s is in int4 already, and rounding it again would lose the adapter; load it "
+        "as f16",
+        reader->folder);
+  return wa__gpt2_adapter_open(&reader->adapter, reader->parts, reader->count);
 }
 
 static int read_all(struct reader *reader) {
@@ -256,7 +267,7 @@ static int read_all(struct reader *reader) {
       !(reader->parts = wa__gpt2_parts(weights, &reader->count)) ||
       !(reader->sources = calloc(reader->count, sizeof *reader->sources)))
     return wa__no_memory(reader->folder);
-  if ((result = find_sources(reader, may_tie)) == 0)
+  if ((result = find_sources(reader, may_tie)) == 0 && (result = open_adapter(reader)) == 0)
     result = allocate_block(reader);
   for (size_t i = 0; i < reader->count && result == 0; i++)
     result = read_part(reader, &reader->parts[i], reader->sources[i]);
@@ -264,16 +275,23 @@ static int read_all(struct reader *reader) {
 }
 
 int wa_gpt2_weights_open(const char *folder, wa_dtype dtype, wa_gpt2_weights **weights) {
+  return wa_gpt2_weights_open_adapted(folder, nullptr, dtype, weights);
+}
+
+int wa_gpt2_weights_open_adapted(const char *folder, const char *adapter, wa_dtype dtype,
+                                 wa_gpt2_weights **weights) {
   *weights = nullptr;
   if (dtype != WA_F32 && dtype != WA_F16 && dtype != WA_BF16 && dtype != WA_I4)
     return WA__REFUSE(-EINVAL, "GPT-2's weights can be f32, f16, bf16 or int4, not %s",
                       wa_dtype_name(dtype) ? wa_dtype_name(dtype) : "an unknown type");
-  struct reader reader = {.folder = folder, .weights = calloc(1, sizeof **weights)};
+  struct reader reader = {
+      .folder = folder, .adapter.folder = adapter, .weights = calloc(1, sizeof **weights)};
   if (!reader.weights)
     return wa__no_memory(folder);
   reader.weights->dtype = dtype;
   int result = read_all(&reader);
   wa_safetensors_release(reader.file);
+  wa_safetensors_release(reader.adapter.file);
   free(reader.parts);
   free(reader.sources);
   free(reader.band);

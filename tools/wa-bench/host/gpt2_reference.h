@@ -62,7 +62,8 @@ static inline void reference_add_product(const wa_gpt2_weights *model, const wa_
   size_t mine = count > 16 ? 16 : count;
   struct reference_product share = {model, matrix, mine, x, y};
   pthread_t thread;
-  bool is_apart = mine < count && pthread_create(&thread, nullptr, reference_add_share, &share) == 0;
+  bool is_apart =
+      mine < count && pthread_create(&thread, nullptr, reference_add_share, &share) == 0;
   if (mine < count)
     reference_add_product(model, matrix, count - mine, x + (mine * matrix->columns),
                           y + (mine * matrix->rows));
