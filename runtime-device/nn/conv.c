@@ -1,6 +1,8 @@
 // Convolution without tensor cores, and batch normalisation, on any GPU and on the CPU.
 #include "nn/conv_pixel.h"
 
+#include <warpasync/hardware/tma.h>
+
 enum { PIXELS = WA__CONV_PIXELS };
 
 /// Unrolled on the CPU too, so that the sums stay in registers.
@@ -30,7 +32,7 @@ PART octets sum_windows(const struct wa__image_job *job, wa_dtype type, int firs
           inside ? item_at(job->x.data, type, offset_of(&job->x, at) + first_input) : job->zero;
       steps[i] = inside ? job->x.channel : 0;
     }
-    int64_t weight = (tap * job->depth.value * weight_step) + (column * WA__OCTET);
+    int64_t weight = (tap * job->inputs * weight_step) + (column * WA__OCTET);
     for (int left = job->inputs; left > 0; left--, weight += weight_step) {
       floats factors = load_aligned(job->weights, type, weight);
       EACH_INDEX (PIXELS) {
@@ -117,15 +119,39 @@ PART int output_at(const struct wa__packing *job, int column) {
   return group < job->groups && output < job->outputs ? (group * job->outputs) + output : -1;
 }
 
-PART float packed_weight(const struct wa__packing *job, int64_t i) {
+/// A weight, or padding if `output` is -1 or `input` is too high.
+struct term {
+  int output, input, r, s;
+};
+
+PART struct term plain_term(const struct wa__packing *job, int64_t i) {
   int columns = job->groups * job->octets * WA__OCTET, row = (int)(i / columns);
-  int output = output_at(job, (int)(i % columns)), input = row % job->depth, tap = row / job->depth;
-  if (output < 0 || input >= job->inputs)
+  int tap = row / job->inputs, r = divide(tap, job->terms.across);
+  return (struct term){output_at(job, (int)(i % columns)), row % job->inputs, r,
+                       tap - (r * job->terms.across.value)};
+}
+
+/// Both axes of a box are shuffled, so that a lane's operands for wgmma are one pair, and its sums
+/// are whole octets.
+PART struct term boxed_term(const struct wa__packing *job, int64_t i) {
+  const struct wa__conv_terms *terms = &job->terms;
+  int within = (int)wa_swizzle(i * 2 % WA__CONV_BOX_BYTES) / 2;
+  int n = within / WA__CONV_BOX, k = within % WA__CONV_BOX;
+  int64_t slice = i * 2 / WA__CONV_BOX_BYTES;
+  int box = (int)(slice / terms->slices), group = box / terms->boxes;
+  int output = (box % terms->boxes * WA__CONV_BOX) + (n & 33) + (n >> 2 & 6) + (n << 2 & 24);
+  struct pair pair = pair_at(terms, ((int)(slice % terms->slices) * 4) + (k / 2 % 4));
+  return (struct term){output < job->outputs ? (group * job->outputs) + output : -1,
+                       pair.channel + (k / 8 * 2) + (k % 2), pair.r, pair.s};
+}
+
+PART float packed_weight(const struct wa__packing *job, int64_t i) {
+  struct term term = job->terms.slices ? boxed_term(job, i) : plain_term(job, i);
+  if (term.output < 0 || term.input >= job->inputs)
     return 0;
-  int64_t at = (output * job->strides[0]) + (input * job->strides[1]) +
-               (tap / job->taps_across * job->strides[2]) +
-               (tap % job->taps_across * job->strides[3]);
-  return load_real(job->from, job->from_type, at) * (job->scale ? job->scale[output] : 1);
+  int64_t at = (term.output * job->strides[0]) + (term.input * job->strides[1]) +
+               (term.r * job->strides[2]) + (term.s * job->strides[3]);
+  return load_real(job->from, job->from_type, at) * (job->scale ? job->scale[term.output] : 1);
 }
 
 PART float packed_bias(const struct wa__packing *job, int column) {
@@ -142,4 +168,6 @@ __warp_kernel void pack_filter(const __grid_constant struct wa__packing job) {
     store_real(job.weights, job.type, i, packed_weight(&job, i));
   else if (column < job.bias_count)
     job.bias[column] = packed_bias(&job, (int)column);
+  // A kernel that starts early reads these once the blocks here have ended, without waiting.
+  __atomic_thread_fence(__ATOMIC_RELEASE);
 }

@@ -39,14 +39,15 @@ struct wa__image_job {
   int32_t octets;                   ///< Of one group's outputs.
   int32_t size[2];
   wa_window window;
-  int32_t how; ///< A wa_pooling or a wa_sampling.
+  int32_t how;            ///< A wa_pooling or a wa_sampling.
+  int32_t sharer_bits[2]; ///< A pooled window's rows and columns are shared by 2 to these powers.
 
-  /// [size[0]][size[1]][depth][groups][octets][8], where zeros pad `inputs` to `depth`. A depthwise
-  /// convolution is one group of depth 1, and a normalisation has one f32 for each channel.
+  /// [size[0]][size[1]][inputs][groups][octets][8], but for tensor cores. A depthwise convolution
+  /// is one group with one input, and a normalisation has one f32 for each channel.
   const void *weights;
-  struct wa__divisor depth, taps_across; ///< The second is size[1].
-  const float *bias;                     ///< [groups][octets][8].
-  const void *zero;
+  struct wa__divisor taps_across; ///< size[1].
+  const float *bias;              ///< [groups][octets][8].
+  const void *zero;               ///< An octet of f32.
 
   struct wa__pixels add_before, add_after;
   wa_activation activation;
@@ -54,18 +55,38 @@ struct wa__image_job {
   float least, most;
 };
 
-enum { WA__CONV_SLICE = 64, WA__CONV_ALIGNMENT = 1024 };
-
-/// A block for each tile, with two threads for each of its pixels. `job.x` is in vectors, and has
-/// `job.depth` channels in each group, which are whole octets.
-struct wa__conv_tiles {
-  struct wa__image_job job;
-  struct wa__divisor across, groups; ///< The first is the tiles that span a group's outputs.
-  int32_t terms, slices;             ///< Of each sum.
-  int32_t stages;                    ///< From 3 to 6, each with a slice in block memory.
+// On tensor cores, a thread takes 16 channels of a pixel at a time: a *pair* of octets, whose
+// second may be missing. Pairs are numbered by [run][size[0]][size[1]][pair of the run], so that
+// the taps which share some channels follow one another. Four pairs are a *slice*.
+//
+// The weights are then [groups][boxes][slices][64 outputs][64 terms], in swizzled boxes.
+enum {
+  WA__CONV_PAIR = 2 * WA__OCTET,
+  WA__CONV_BOX = 64,
+  WA__CONV_BOX_BYTES = 2 * WA__CONV_BOX * WA__CONV_BOX,
+  WA__CONV_ALIGNMENT = 1024,
+  WA__CONV_WARPGROUPS = 4, ///< The most in a block.
 };
 
-/// A thread for each element of `weights`, and then of `bias`, which are laid out as above.
+struct wa__conv_terms {
+  struct wa__divisor run, across, down; ///< The pairs in a run, size[1] and size[0].
+  int32_t slices, boxes;
+};
+
+/// A block for each tile. It has `bands` of 64 pixels, and a warpgroup for each of the `parts` of a
+/// band's sums. All of the job's images are in vectors, and its `inputs` and `outputs` whole
+/// octets.
+struct wa__conv_tiles {
+  struct wa__image_job job;
+  struct wa__conv_terms terms;
+  struct wa__divisor across, groups; ///< The first is the tiles that span a group's outputs.
+  struct wa__divisor bands;
+  int32_t parts;  ///< No more than there are slices.
+  int32_t stages; ///< Each has a slice for each part. Unless that is all of them, 2 or more.
+};
+
+/// A thread for each element of `weights`, and then of `bias`, which are laid out as above: for
+/// tensor cores if `terms` has slices.
 struct wa__packing {
   void *weights;
   float *bias;
@@ -73,7 +94,8 @@ struct wa__packing {
   int64_t strides[4], weight_count, bias_count;
   wa_dtype type, from_type;
   const float *from_bias, *scale, *shift; ///< Any may be NULL.
-  int32_t groups, inputs, outputs, octets, depth, taps_across;
+  int32_t groups, inputs, outputs, octets;
+  struct wa__conv_terms terms;
 };
 
 /// A thread for each of the `padded` elements of `scale` and `shift`.

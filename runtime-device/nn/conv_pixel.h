@@ -52,17 +52,34 @@ PART int64_t offset_of(const struct wa__images *images, struct place place) {
   return (place.image * images->batch) + (place.y * images->row) + (place.x * images->column);
 }
 
+struct pair {
+  int r, s, channel;
+};
+
+/// Beyond the last pair, the channel is beyond the inputs.
+PART struct pair pair_at(const struct wa__conv_terms *terms, int number) {
+  int tap = divide(number, terms->run), row = divide(tap, terms->across);
+  int run = divide(row, terms->down);
+  return (struct pair){row - (run * terms->down.value), tap - (row * terms->across.value),
+                       (number + ((run - tap) * terms->run.value)) * WA__CONV_PAIR};
+}
+
 /// A pixel's channels from `channel` on. There are none if `count` is 0 or less.
 struct octet {
   int pixel, channel, count;
 };
 
-/// For a kernel with one group, and a thread for each octet of the result.
-PART struct octet own_octet(const struct wa__image_job *job) {
-  uint64_t thread = thread_in_grid(), pixel = thread / (uint32_t)job->octets;
-  int channel = (int)(thread - (pixel * job->octets)) * WA__OCTET;
+/// Of a result with one group.
+PART struct octet octet_at(const struct wa__image_job *job, uint64_t number) {
+  uint64_t pixel = number / (uint32_t)job->octets;
+  int channel = (int)(number - (pixel * job->octets)) * WA__OCTET;
   int count = pixel < (uint64_t)job->pixels ? smaller(job->outputs - channel, WA__OCTET) : 0;
   return (struct octet){(int)pixel, channel, count};
+}
+
+/// For a kernel with a thread for each octet of the result.
+PART struct octet own_octet(const struct wa__image_job *job) {
+  return octet_at(job, thread_in_grid());
 }
 
 PART floats load_aligned(const void *data, wa_dtype type, int64_t i) {
@@ -130,16 +147,19 @@ PART void store_octet(const struct wa__pixels *to, wa_dtype type, struct octet o
     store_items(to->data, at, 2, octet.count, __builtin_convertvector((shorts)bits, words));
 }
 
+PART floats clamped(const struct wa__image_job *job, floats values) {
+  values = values < job->least ? job->least : values;
+  return values > job->most ? job->most : values;
+}
+
 PART floats take_steps(const struct wa__image_job *job, wa_dtype type, struct octet octet,
                        floats sums) {
   floats values = sums;
   if (job->add_before.data)
     values += load_addend(&job->add_before, type, octet);
   values = activate(job->activation, values, WA__OCTET);
-  if (job->clamps) {
-    values = values < job->least ? job->least : values;
-    values = values > job->most ? job->most : values;
-  }
+  if (job->clamps)
+    values = clamped(job, values);
   return job->add_after.data ? values + load_addend(&job->add_after, type, octet) : values;
 }
 

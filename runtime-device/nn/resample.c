@@ -17,32 +17,57 @@ PART int taps_before(const struct wa__image_job *job, int axis, int start, int l
   return limit > start ? smaller((limit - start + step - 1) / step, job->size[axis]) : 0;
 }
 
-PART floats pooled(const struct wa__image_job *job, struct octet octet) {
-  struct place corner = corner_of(job, octet.pixel);
-  int top = taps_before(job, 0, corner.y, 0), bottom = taps_before(job, 0, corner.y, job->x.height);
-  int left = taps_before(job, 1, corner.x, 0), right = taps_before(job, 1, corner.x, job->x.width);
-  floats most = -INFINITY, sums = 0;
-  for (int r = top; r < bottom; r++) {
-    floats row_sums = 0; // A large window loses less by rows.
-    for (int s = left; s < right; s++) {
-      floats values = load_input(job, job->type, tap_of(job, corner, r, s), octet);
-      most = ((values > most) | (values != values)) ? values : most;
-      row_sums += values;
-    }
-    sums += row_sums;
-  }
-  int taps = (bottom - top) * (right - left);
-  float count = (float)taps;
-  if (job->how == WA_POOL_AVERAGE_PADDED)
-    count = (float)taps_before(job, 0, corner.y, job->x.height + job->window.padding[2]) *
-            (float)taps_before(job, 1, corner.x, job->x.width + job->window.padding[3]);
-  return job->how == WA_POOL_MAX ? most : sums / count;
+/// The rows and columns of a window that are in the image.
+struct taps {
+  int top, bottom, left, right;
+};
+
+PART floats combined(wa_pooling how, floats a, floats b) {
+  return how == WA_POOL_MAX ? ((b > a) | (b != b)) ? b : a : a + b;
 }
 
+/// The maximum or the sum of a sharer's taps.
+PART floats pool_share(const struct wa__image_job *job, struct octet octet, struct place corner,
+                       struct taps taps, int sharer) {
+  int down = 1 << job->sharer_bits[0], across = 1 << job->sharer_bits[1];
+  floats nothing = job->how == WA_POOL_MAX ? -INFINITY : 0, result = nothing;
+  int bottom = octet.count > 0 ? taps.bottom : 0;
+  for (int r = taps.top + (sharer >> job->sharer_bits[1]); r < bottom; r += down) {
+    floats row = nothing; // A large sum loses less by rows.
+    for (int s = taps.left + (sharer & (across - 1)); s < taps.right; s += across)
+      row = combined(job->how, row, load_input(job, job->type, tap_of(job, corner, r, s), octet));
+    result = combined(job->how, result, row);
+  }
+  return result;
+}
+
+PART float count_taps(const struct wa__image_job *job, struct place corner, struct taps taps) {
+  if (job->how == WA_POOL_AVERAGE)
+    return (float)(taps.bottom - taps.top) * (float)(taps.right - taps.left);
+  return (float)taps_before(job, 0, corner.y, job->x.height + job->window.padding[2]) *
+         (float)taps_before(job, 1, corner.x, job->x.width + job->window.padding[3]);
+}
+
+/// Adjacent lanes share an octet of the result.
 IMAGE_KERNEL(pool) {
-  struct octet octet = own_octet(&job);
-  if (octet.count > 0)
-    store_octet(&job.to, job.type, octet, pooled(&job, octet));
+  int bits = wa_uniform(job.sharer_bits[0] + job.sharer_bits[1]);
+  int sharer = wa_lane() & ((1 << bits) - 1);
+  struct octet octet = octet_at(&job, thread_in_grid() >> bits);
+  struct place corner = corner_of(&job, smaller(octet.pixel, job.pixels - 1));
+  struct taps taps = {
+      taps_before(&job, 0, corner.y, 0), taps_before(&job, 0, corner.y, job.x.height),
+      taps_before(&job, 1, corner.x, 0), taps_before(&job, 1, corner.x, job.x.width)};
+  floats result = pool_share(&job, octet, corner, taps, sharer);
+  for (int bit = 0; bit < bits; bit++) {
+    floats others;
+#pragma unroll
+    for (int i = 0; i < WA__OCTET; i++)
+      others[i] = butterfly(result[i], 1 << bit);
+    result = combined(job.how, result, others);
+  }
+  if (octet.count > 0 && sharer == 0)
+    store_octet(&job.to, job.type, octet,
+                job.how == WA_POOL_MAX ? result : result / count_taps(&job, corner, taps));
 }
 
 /// A position between two pixels.

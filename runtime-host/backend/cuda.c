@@ -11,6 +11,7 @@
 
 enum {
   OLDEST_MAJOR_VERSION = 7,
+  OLDEST_DRIVER_FOR_EARLY_STARTS = 12030, // Older ones cannot put them in a graph.
   RESIDENT_THREADS_PER_MULTIPROCESSOR = 32 * 32,
 };
 
@@ -395,6 +396,23 @@ static int allow_shared_bytes(struct cuda_kernel *kernel, uint32_t bytes) {
   return result;
 }
 
+static bool can_start_early(void) {
+  int version = 0;
+  return !driver.cuDriverGetVersion(&version) && version >= OLDEST_DRIVER_FOR_EARLY_STARTS;
+}
+
+static int start_early(wa__cu_function *function, const struct wa__shape *shape,
+                       struct wa__stream *stream, void **parameters) {
+  struct wa__cu_launch_attribute early = {WA__CU_LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION, {1}};
+  struct wa__cu_launch_config config = {{shape->grid[0], shape->grid[1], shape->grid[2]},
+                                        {shape->block[0], shape->block[1], shape->block[2]},
+                                        shape->shared_bytes,
+                                        stream,
+                                        &early,
+                                        1};
+  return driver.cuLaunchKernelEx(&config, function, parameters, nullptr);
+}
+
 static int start_kernel(struct wa__stream *stream, const struct wa__launch *launch) {
   struct cuda_kernel *kernel = (struct cuda_kernel *)launch->kernel;
   const struct wa__shape *shape = &launch->shape;
@@ -407,7 +425,9 @@ static int start_kernel(struct wa__stream *stream, const struct wa__launch *laun
   for (uint32_t i = 0; i < signature->count; i++)
     parameters[i] = (char *)launch->arguments + signature->offsets[i];
   int result = shape->shared_bytes ? allow_shared_bytes(kernel, shape->shared_bytes) : 0;
-  if (!result)
+  if (!result && signature->starts_early && can_start_early())
+    result = start_early(kernel->function, shape, stream, parameters);
+  else if (!result)
     result = driver.cuLaunchKernel(kernel->function, shape->grid[0], shape->grid[1], shape->grid[2],
                                    shape->block[0], shape->block[1], shape->block[2],
                                    shape->shared_bytes, stream,

@@ -15,11 +15,24 @@ typedef struct wa__stream wa__cu_stream;
 typedef struct wa__event wa__cu_event;
 typedef struct wa__graph wa__cu_graph_exec;
 
+struct wa__cu_launch_attribute {
+  int id;
+  alignas(8) int value[16];
+};
+
+struct wa__cu_launch_config {
+  unsigned grid[3], block[3], shared_bytes;
+  wa__cu_stream *stream;
+  const struct wa__cu_launch_attribute *attributes;
+  unsigned attribute_count;
+};
+
 /// Each function's name, the CUDA version that gave it this signature, and its parameters. Asking
 /// the driver for that version, not for its own, keeps the signature when a later one changes it.
 // clang-format off
 #define WA__CUDA_FUNCTIONS(X)                                                                      \
   X(cuInit, 2000, unsigned flags)                                                                  \
+  X(cuDriverGetVersion, 2020, int *version)                                                        \
   X(cuGetErrorName, 6000, int error, const char **name)                                            \
   X(cuGetErrorString, 6000, int error, const char **text)                                          \
   X(cuDeviceGetCount, 2000, int *count)                                                            \
@@ -76,6 +89,8 @@ typedef struct wa__graph wa__cu_graph_exec;
     const uint64_t *sizes, const uint64_t *strides, const uint32_t *box, const uint32_t *steps,    \
     int interleave, int swizzle, int promotion, int fill)                                          \
   X(cuLaunchHostFunc, 10000, wa__cu_stream *stream, void (*function)(void *), void *context)       \
+  X(cuLaunchKernelEx, 11060, const struct wa__cu_launch_config *config,                            \
+    wa__cu_function *function, void **parameters, void **extra)                                    \
   X(cuLaunchKernel, 4000, wa__cu_function *function, unsigned grid_x, unsigned grid_y,             \
     unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,  \
     wa__cu_stream *stream, void **parameters, void **extra)
@@ -137,6 +152,7 @@ enum wa__cu_device_attribute {
 #define WA__CU_TENSOR_MAP_SWIZZLE_128B 3
 #define WA__CU_TENSOR_MAP_L2_PROMOTION_128B 2
 #define WA__CU_STREAM_NON_BLOCKING 1
+#define WA__CU_LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION 6
 
 /// Opens libcuda.so.1 and fills `driver`. Gives -ENODEV if it is missing or too old.
 int wa__cuda_driver_open(struct wa__cuda_driver *driver);

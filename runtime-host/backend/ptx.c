@@ -107,6 +107,10 @@ static bool read_signature(const char **text, struct wa__signature *signature) {
   *signature = (struct wa__signature){.name = strndup(name.start, name.length),
                                       .offsets = calloc(counted.count + 1, sizeof(uint32_t))};
   *text = read_parameters(*text, signature);
+  static const char mark[] = "wa__starts_early";
+  const char *end = strstr(*text, ".entry");
+  signature->starts_early =
+      memmem(*text, end ? (size_t)(end - *text) : strlen(*text), mark, sizeof mark - 1);
   return signature->name && signature->offsets;
 }
 

@@ -11,6 +11,9 @@ struct wa__signature {
   uint32_t bytes; ///< To the end of the last parameter, which may be past WA__MAX_ARGUMENT_BYTES.
   uint32_t padded_bytes; ///< The size of a struct of them.
 
+  /// Its code names wa__starts_early, so it waits for the kernel before it by itself.
+  bool starts_early;
+
   /// A bit for each 8 bytes that are one whole scalar, such as a pointer.
   uint64_t scalar_words[WA__MAX_ARGUMENT_BYTES / 8 / 64];
 };

@@ -1,9 +1,9 @@
 // The Conv2d layer: packs its weights, and chooses a kernel for each input.
 #include "nn/conv.h"
 
-#include "nn/conv_job.h"
+#include "nn/conv_hopper.h"
 
-extern const wa_module wa__nn_conv, wa__nn_conv_hopper;
+extern const wa_module wa__nn_conv;
 
 static const char name[] = "Conv2d";
 
@@ -13,18 +13,19 @@ static bool is_depthwise(const struct wa__filter *filter) {
   return filter->inputs == 1 && filter->outputs == 1;
 }
 
-/// How the packed weights are laid out: see struct wa__image_job.
+/// Weights for tensor cores are [groups * boxes, slices, 64 * 64], and the others have four axes.
+static bool is_boxed(const wa_layer *layer) { return layer->weight->dims.rank == 3; }
+
+/// How the packed outputs are laid out: see struct wa__image_job.
 struct layout {
-  int groups, outputs, octets, depth;
+  int groups, outputs, octets;
   int64_t columns;
 };
 
-static struct layout layout_of(const struct wa__filter *filter, wa_dtype type) {
-  struct layout layout = {filter->groups, filter->outputs, .depth = filter->inputs};
+static struct layout layout_of(const struct wa__filter *filter) {
+  struct layout layout = {.groups = filter->groups, .outputs = filter->outputs};
   if (is_depthwise(filter))
-    layout = (struct layout){1, filter->groups, .depth = 1};
-  else if (filter->groups == 1 && type != WA_F32) // Tensor cores take whole octets.
-    layout.depth = (int)wa__divide_up(filter->inputs, WA__OCTET) * WA__OCTET;
+    layout = (struct layout){.groups = 1, .outputs = filter->groups};
   layout.octets = (int)wa__divide_up(layout.outputs, WA__OCTET);
   layout.columns = (int64_t)layout.groups * layout.octets * WA__OCTET;
   return layout;
@@ -33,7 +34,7 @@ static struct layout layout_of(const struct wa__filter *filter, wa_dtype type) {
 static struct wa__image_job job_for(const wa_layer *layer, const wa_tensor *x, const wa_tensor *y,
                                     const wa_conv2d_fused *fused) {
   const struct wa__filter *filter = &layer->filter;
-  struct layout layout = layout_of(filter, layer->type);
+  struct layout layout = layout_of(filter);
   struct wa__image_job job = wa__image_job(x, y);
   job.groups = layout.groups;
   job.inputs = filter->inputs;
@@ -43,7 +44,6 @@ static struct wa__image_job job_for(const wa_layer *layer, const wa_tensor *x, c
   job.size[1] = filter->size[1];
   job.window = filter->window;
   job.weights = layer->weight->data;
-  job.depth = wa__divisor(layout.depth);
   job.taps_across = wa__divisor(filter->size[1]);
   job.bias = layer->bias->data;
   job.zero = job.bias + layout.columns;
@@ -62,67 +62,6 @@ static void launch_portable(wa_pass *pass, const struct wa__image_job *job) {
   int64_t threads = wa__divide_up(job->pixels, WA__CONV_PIXELS) * job->groups * job->octets;
   wa__pass_launch(pass, &wa__nn_conv, WA__KERNEL_FOR("convolve", job->type),
                   wa_shape_1d(wa__divide_up(threads, WA__IMAGE_THREADS), WA__IMAGE_THREADS), *job);
-}
-
-/// More stages would leave room for fewer blocks on a multiprocessor, which costs more.
-static const struct tiling {
-  const char *kernel;
-  int rows, columns, stages;
-} tilings[WA__CONV_KERNELS] = {[WA__CONV_64X64] = {"convolve_64x64", 64, 64, 4},
-                               [WA__CONV_128X64] = {"convolve_128x64", 128, 64, 3},
-                               [WA__CONV_128X128] = {"convolve_128x128", 128, 128, 3}};
-
-static int64_t count_tiles(const struct wa__image_job *job, const struct tiling *tiling) {
-  return wa__divide_up(job->pixels, tiling->rows) * job->groups *
-         wa__divide_up(job->outputs, tiling->columns);
-}
-
-/// The largest tile that still gives multiprocessors several blocks, to overlap their steps.
-static const struct tiling *choose_tiling(const wa_pass *pass, const struct wa__image_job *job) {
-  const struct tiling *large = &tilings[WA__CONV_128X128], *tall = &tilings[WA__CONV_128X64];
-  int64_t multiprocessors = pass->info.multiprocessors;
-  if (job->outputs > tall->columns && count_tiles(job, large) > multiprocessors)
-    return large;
-  return count_tiles(job, tall) > 2 * multiprocessors ? tall : &tilings[WA__CONV_64X64];
-}
-
-static void launch_hopper(wa_pass *pass, const wa_tensor *x, struct wa__image_job job,
-                          const struct tiling *tiling) {
-  wa_tensor *copy = nullptr;
-  if (!job.x.in_vectors || job.inputs != job.depth.value) {
-    copy = wa__gather_channels(pass, x, (int64_t)job.groups * job.depth.value);
-    if (!copy)
-      return;
-    job.x = wa__images(copy);
-  }
-  int terms = job.size[0] * job.size[1] * job.depth.value;
-  struct wa__conv_tiles tiles = {.job = job,
-                                 .across = wa__divisor(wa__divide_up(job.outputs, tiling->columns)),
-                                 .groups = wa__divisor(job.groups),
-                                 .terms = terms,
-                                 .slices = wa__divide_up(terms, WA__CONV_SLICE),
-                                 .stages = terms > WA__CONV_SLICE ? tiling->stages : 3};
-  wa_shape shape = wa_shape_1d(count_tiles(&job, tiling), 2L * tiling->rows);
-  shape.shared_bytes = WA__CONV_ALIGNMENT + (wa__item_bytes(job.type) * WA__CONV_SLICE *
-                                             (tiling->rows + tiling->columns) * tiles.stages);
-  wa__pass_launch(pass, &wa__nn_conv_hopper, tiling->kernel, shape, tiles);
-  wa_pass_discard(pass, copy);
-}
-
-static void launch(wa_pass *pass, const wa_layer *layer, const wa_tensor *x,
-                   struct wa__image_job job, enum wa__conv_kernel kernel) {
-  bool suits = job.type != WA_F32 && job.depth.value % WA__OCTET == 0;
-  bool is_hopper = pass->info.capability == 90;
-  if (kernel > WA__CONV_PORTABLE && !(suits && (is_hopper || !pass->info.is_gpu)))
-    wa__pass_fail(pass, -ENOTSUP, "%s: %s cannot run this", name, tilings[kernel].kernel);
-  else if (kernel > WA__CONV_PORTABLE)
-    launch_hopper(pass, x, job, &tilings[kernel]);
-  else if (kernel == WA__CONV_BEST && suits && is_hopper)
-    launch_hopper(pass, x, job, choose_tiling(pass, &job));
-  else if (is_depthwise(&layer->filter))
-    wa__launch_octets(pass, &wa__nn_conv, "convolve_depthwise", &job);
-  else
-    launch_portable(pass, &job);
 }
 
 static bool find_result_dims(wa_pass *pass, const wa_layer *layer, const wa_tensor *x,
@@ -150,26 +89,75 @@ static bool check_fused(wa_pass *pass, const wa_conv2d_fused *fused, wa_dtype ty
          wa__check_like(pass, name, "add_after", fused->add_after, type, dims);
 }
 
-/// Replaces an addend that the kernels cannot read with a copy, which it returns.
-static wa_tensor *gather_addend(wa_pass *pass, wa_tensor **addend) {
-  if (!*addend || wa__pixels(*addend).data)
-    return nullptr;
-  return *addend = wa__gather_channels(pass, *addend, (*addend)->dims.size[WA__CHANNEL]);
+/// Replaces an operand with a channels-last copy that has `channels`, and returns that.
+static wa_tensor *gather(wa_pass *pass, wa_tensor **x, int64_t channels) {
+  return *x = wa__gather_channels(pass, *x, channels);
+}
+
+static void run_plain(wa_pass *pass, const wa_layer *conv, const wa_tensor *x, const wa_tensor *y,
+                      wa_conv2d_fused fused) {
+  wa_tensor **addends[] = {&fused.add_before, &fused.add_after}, *copies[2] = {};
+  for (int i = 0; i < 2; i++)
+    if (*addends[i] && !wa__pixels(*addends[i]).data)
+      copies[i] = gather(pass, addends[i], y->dims.size[WA__CHANNEL]);
+  struct wa__image_job job = job_for(conv, x, y, &fused);
+  if (!is_depthwise(&conv->filter))
+    launch_portable(pass, &job);
+  else if (!wa__launch_depthwise_3x3(pass, &job))
+    wa__launch_octets(pass, &wa__nn_conv, "convolve_depthwise", &job);
+  for (int i = 0; i < 2; i++)
+    wa_pass_discard(pass, copies[i]);
+}
+
+static int64_t whole_octets(const wa_tensor *x) {
+  return wa__divide_up(x->dims.size[WA__CHANNEL], WA__OCTET) * WA__OCTET;
+}
+
+static bool is_in_octets(const wa_tensor *x) {
+  return wa__images(x).in_vectors && x->dims.size[WA__CHANNEL] % WA__OCTET == 0;
+}
+
+static bool is_even_octets(const wa_tensor *x) { return is_in_octets(x) && wa__pixels(x).data; }
+
+/// Tensor cores take and give aligned octets, so all else goes through a padded copy.
+static void run_boxed(wa_pass *pass, const wa_layer *conv, wa_tensor *x, wa_tensor *y,
+                      wa_conv2d_fused fused, struct wa__conv_tiling tiling) {
+  wa_tensor **addends[] = {&fused.add_before, &fused.add_after}, *copies[4] = {}, *to = y;
+  for (int i = 0; i < 2; i++)
+    if (*addends[i] && !is_even_octets(*addends[i]))
+      copies[i] = gather(pass, addends[i], whole_octets(y));
+  if (!is_in_octets(x))
+    copies[2] = gather(pass, &x, whole_octets(x));
+  if (!is_even_octets(y)) {
+    wa_dims padded = y->dims;
+    padded.size[WA__CHANNEL] = whole_octets(y);
+    to = copies[3] = wa_nn_empty_images(pass, y->type, padded);
+  }
+  if (!wa__pass_ok(pass))
+    return;
+  struct wa__image_job job = job_for(conv, x, to, &fused);
+  job.inputs = (int)x->dims.size[WA__CHANNEL] / job.groups;
+  job.outputs = job.octets * WA__OCTET;
+  wa__launch_tiles(pass, &job, wa__conv_terms(&conv->filter), tiling);
+  if (to != y) {
+    wa_tensor wanted = *to;
+    wanted.dims = y->dims;
+    wa__copy(pass, y, &wanted);
+  }
+  for (int i = 0; i < 4; i++)
+    wa_pass_discard(pass, copies[i]);
 }
 
 wa_tensor *wa__conv2d_with(wa_pass *pass, const wa_layer *conv, wa_tensor *x, wa_conv2d_fused fused,
-                           enum wa__conv_kernel kernel) {
+                           struct wa__conv_tiling tiling) {
   wa_dims dims;
   if (!find_result_dims(pass, conv, x, &dims) || !check_fused(pass, &fused, x->type, &dims))
     return nullptr;
   wa_tensor *y = wa__begin_images(pass, name, x, dims, fused.into);
-  if (y && wa__elements(&dims)) {
-    wa_tensor *before = gather_addend(pass, &fused.add_before);
-    wa_tensor *after = gather_addend(pass, &fused.add_after);
-    launch(pass, conv, x, job_for(conv, x, y, &fused), kernel);
-    wa_pass_discard(pass, before);
-    wa_pass_discard(pass, after);
-  }
+  if (y && wa__elements(&dims) && is_boxed(conv))
+    run_boxed(pass, conv, x, y, fused, tiling);
+  else if (y && wa__elements(&dims))
+    run_plain(pass, conv, x, y, fused);
   return wa__end_images(pass, y, fused.into);
 }
 
@@ -185,13 +173,13 @@ static wa_tensor *forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x,
     fused.add_after = after->addend;
     after->addend = nullptr;
   }
-  return wa__conv2d_with(pass, layer, x, fused, WA__CONV_BEST);
+  return wa__conv2d_with(pass, layer, x, fused, (struct wa__conv_tiling){});
 }
 
 wa_tensor *wa_nn_conv2d(wa_pass *pass, wa_layer *conv, wa_tensor *x, wa_conv2d_fused fused) {
   if (!conv || conv->forward != forward)
     return wa__refuse(pass, "%s: the layer is not from wa_conv2d()", __func__);
-  return wa__conv2d_with(pass, conv, x, fused, WA__CONV_BEST);
+  return wa__conv2d_with(pass, conv, x, fused, (struct wa__conv_tiling){});
 }
 
 // Making the layer.
@@ -208,7 +196,7 @@ static bool find_filter(wa_pass *pass, const char *who, const wa_tensor *weight,
   else if (groups < 0 || size[0] % groups)
     wa__refuse(pass, "%s: %" PRId64 " output channels do not make %d groups", who, size[0], groups);
   else if (size[0] > WA__MOST_IMAGE_SIZE || size[1] * groups > WA__MOST_IMAGE_SIZE ||
-           wa__divide_up(size[1], WA__OCTET) * size[2] * size[3] > MOST_TERMS / WA__OCTET)
+           wa__divide_up(size[1], WA__CONV_PAIR) * size[2] * size[3] > MOST_TERMS / WA__CONV_PAIR)
     wa__pass_fail(pass, -EFBIG,
                   "%s: the weight is %s; the most is 2^24 channels, and 2^30 terms in a sum", who,
                   WA__DESCRIBE(weight));
@@ -227,14 +215,25 @@ static bool check_norm(wa_pass *pass, const char *who, const wa_layer *norm, int
   return wa__pass_ok(pass);
 }
 
+static bool suits_tensor_cores(const wa_layer *model) {
+  const struct wa__filter *filter = &model->filter;
+  return model->type != WA_F32 && !is_depthwise(filter) &&
+         (filter->groups == 1 || (filter->inputs | filter->outputs) % WA__OCTET == 0);
+}
+
 /// Makes the weight and bias of `model`. `bias` is NULL or dense f32.
 static void pack(wa_pass *pass, wa_layer *model, const wa_tensor *weight, const wa_tensor *bias,
-                 const wa_layer *norm) {
+                 const wa_layer *norm, bool in_boxes) {
   const struct wa__filter *filter = &model->filter;
-  struct layout layout = layout_of(filter, model->type);
-  model->weight = wa_nn_empty(
-      pass, model->type, WA_DIMS(filter->size[0], filter->size[1], layout.depth, layout.columns));
-  model->bias = wa_nn_empty(pass, WA_F32, WA_DIMS(layout.columns + 1)); // The last is a zero.
+  struct layout layout = layout_of(filter);
+  struct wa__conv_terms terms = {.across = wa__divisor(filter->size[1])};
+  wa_dims dims = WA_DIMS(filter->size[0], filter->size[1], filter->inputs, layout.columns);
+  if (in_boxes) {
+    terms = wa__conv_terms(filter);
+    dims = WA_DIMS((int64_t)filter->groups * terms.boxes, terms.slices, WA__CONV_BOX_BYTES / 2);
+  }
+  model->weight = wa_nn_empty(pass, model->type, dims);
+  model->bias = wa_nn_empty(pass, WA_F32, WA_DIMS(layout.columns + WA__OCTET)); // Zeros end it.
   if (!wa__pass_ok(pass))
     return;
   const int64_t *strides = weight->strides;
@@ -253,22 +252,27 @@ static void pack(wa_pass *pass, wa_layer *model, const wa_tensor *weight, const 
                             .inputs = filter->inputs,
                             .outputs = layout.outputs,
                             .octets = layout.octets,
-                            .depth = layout.depth,
-                            .taps_across = filter->size[1]};
+                            .terms = terms};
   int64_t blocks = wa__divide_up(job.weight_count + job.bias_count, WA__IMAGE_THREADS);
   wa__pass_launch(pass, &wa__nn_conv, "pack_filter", wa_shape_1d(blocks, WA__IMAGE_THREADS), job);
 }
 
-wa_layer *wa_conv2d(wa_pass *pass, wa_dtype type, wa_tensor *weight, wa_tensor *bias,
-                    wa_conv2d_options options) {
-  if (wa__check_type(pass, __func__, type) && !wa__is_real(type))
-    wa__refuse(pass, "%s: the type is %s; want a real one", __func__, wa_dtype_name(type));
+wa_layer *wa__conv2d_for(wa_pass *pass, wa_dtype type, wa_tensor *weight, wa_tensor *bias,
+                         wa_conv2d_options options, bool has_tensor_cores) {
+  static const char who[] = "wa_conv2d";
+  if (wa__check_type(pass, who, type) && !wa__is_real(type))
+    wa__refuse(pass, "%s: the type is %s; want a real one", who, wa_dtype_name(type));
   wa_layer model = {forward, .type = type};
-  if (!find_filter(pass, __func__, weight, options, &model.filter) ||
-      !check_norm(pass, __func__, options.norm, weight->dims.size[0]))
+  if (!find_filter(pass, who, weight, options, &model.filter) ||
+      !check_norm(pass, who, options.norm, weight->dims.size[0]))
     return nullptr;
   if (bias)
-    bias = wa__parameter(pass, __func__, "bias", bias, weight->dims.size[0], WA_F32);
-  pack(pass, &model, weight, bias, options.norm);
-  return wa__make_layer(pass, __func__, &model, nullptr, 0);
+    bias = wa__parameter(pass, who, "bias", bias, weight->dims.size[0], WA_F32);
+  pack(pass, &model, weight, bias, options.norm, has_tensor_cores && suits_tensor_cores(&model));
+  return wa__make_layer(pass, who, &model, nullptr, 0);
+}
+
+wa_layer *wa_conv2d(wa_pass *pass, wa_dtype type, wa_tensor *weight, wa_tensor *bias,
+                    wa_conv2d_options options) {
+  return wa__conv2d_for(pass, type, weight, bias, options, pass && pass->info.capability == 90);
 }

@@ -12,6 +12,19 @@ static bool check_options(wa_pass *pass, const char *who, wa_pool2d_options *opt
   return wa__check_window(pass, who, &options->window);
 }
 
+/// While that leaves the device with idle threads, up to a warp shares each window.
+static int share_windows(const wa_pass *pass, struct wa__image_job *job) {
+  int64_t threads = (int64_t)job->pixels * job->octets;
+  int *bits = job->sharer_bits, total = 0;
+  for (; total < 5 && threads << total < 256L * pass->info.multiprocessors; total++) {
+    int rows = (job->size[0] - 1) >> bits[0], columns = (job->size[1] - 1) >> bits[1];
+    if (!rows && !columns)
+      break;
+    bits[columns > rows]++;
+  }
+  return total;
+}
+
 wa_tensor *wa_nn_pool2d(wa_pass *pass, wa_tensor *x, wa_pool2d_options options, wa_tensor *into) {
   if (!wa__check_images(pass, __func__, x) || !check_options(pass, __func__, &options))
     return nullptr;
@@ -28,7 +41,10 @@ wa_tensor *wa_nn_pool2d(wa_pass *pass, wa_tensor *x, wa_pool2d_options options, 
   job.window = options.window;
   job.size[0] = options.size[0];
   job.size[1] = options.size[1];
-  wa__launch_octets(pass, &wa__nn_resample, "pool", &job);
+  int64_t threads = ((int64_t)job.pixels * job.octets) << share_windows(pass, &job);
+  if (threads)
+    wa__pass_launch(pass, &wa__nn_resample, "pool",
+                    wa_shape_1d(wa__divide_up(threads, WA__IMAGE_THREADS), WA__IMAGE_THREADS), job);
   return wa__end_images(pass, y, into);
 }
 

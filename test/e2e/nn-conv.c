@@ -228,7 +228,8 @@ static double after_steps(const struct steps *steps, int64_t i, double value) {
   return value + (steps->after.values ? steps->after.values[i] : 0);
 }
 
-static void check_conv(const struct problem *problem, enum wa__conv_kernel kernel) {
+static void check_conv(const struct problem *problem, bool has_tensor_cores,
+                       struct wa__conv_tiling tiling) {
   wa_dtype type = problem->type;
   int channels = problem->groups * problem->outputs;
   int terms = problem->inputs * problem->size[0] * problem->size[1];
@@ -242,10 +243,11 @@ static void check_conv(const struct problem *problem, enum wa__conv_kernel kerne
       random_input(norm.layer ? WA_F32 : type, filter, draw(LAYOUTS), 2 / sqrt(terms));
   struct input bias = draw(4) ? random_input(reals[draw(3)], WA_DIMS(channels), draw(LAYOUTS), 1)
                               : (struct input){};
-  wa_layer *layer = wa_conv2d(pass, type, weight.tensor, bias.tensor,
-                              (wa_conv2d_options){problem->window, problem->groups, norm.layer});
+  wa_layer *layer = wa__conv2d_for(
+      pass, type, weight.tensor, bias.tensor,
+      (wa_conv2d_options){problem->window, problem->groups, norm.layer}, has_tensor_cores);
   struct steps steps = random_steps(type, dims);
-  double *got = result_in(steps.target, wa__conv2d_with(pass, layer, x.tensor, steps.fused, kernel),
+  double *got = result_in(steps.target, wa__conv2d_with(pass, layer, x.tensor, steps.fused, tiling),
                           type, dims);
   for (int64_t i = 0; i < elements(dims); i++) {
     struct index at = index_of(dims, i);
@@ -276,7 +278,7 @@ static void portable(void) {
     CONTEXT("trial %d", trial);
     int groups = draw(2) ? 1 : 2 + (int)draw(2), inputs = counts[draw(8)];
     struct problem problem = random_problem(reals[trial % 3], groups, inputs, counts[draw(8)]);
-    check_conv(&problem, WA__CONV_PORTABLE);
+    check_conv(&problem, false, (struct wa__conv_tiling){});
   }
 }
 
@@ -285,27 +287,93 @@ static void depthwise(void) {
   for (int trial = 0; trial < 45; trial++) {
     CONTEXT("trial %d", trial);
     struct problem problem = random_problem(reals[trial % 3], counts[trial % 5], 1, 1);
-    check_conv(&problem, WA__CONV_BEST);
+    check_conv(&problem, false, (struct wa__conv_tiling){});
   }
 }
 
-/// On the CPU these run on the twins of their instructions. On other GPUs the library's own choice
-/// stands in.
+/// Aligned octets of f16 and bf16 have a kernel of their own.
+static void depthwise_3x3(void) {
+  for (int trial = 0; trial < (on_gpu ? 120 : 30); trial++) {
+    CONTEXT("trial %d", trial);
+    struct problem problem = {trial % 2 ? WA_F16 : WA_BF16, 8 * (1 + (int)draw(3)), 1, 1, {3, 3},
+                              .window = random_window()};
+    problem.dims = random_dims(problem.groups, &problem.window, problem.size);
+    check_conv(&problem, false, (struct wa__conv_tiling){});
+  }
+}
+
+/// On the CPU these run on the twins of their instructions. On other GPUs the direct kernel stands
+/// in.
 static void hopper(void) {
-  static const int inputs[] = {3, 8, 16, 24, 64, 72}, outputs[] = {5, 8, 40, 64, 72, 131};
+  static const int inputs[] = {3, 8, 16, 24, 64, 72, 128}, outputs[] = {5, 8, 40, 64, 72, 131, 256};
+  static const struct wa__conv_tiling tilings[] = {{1, 1, 1, 2}, {2, 2, 2, 2}, {1, 1, 3, 2},
+                                                   {},           {2, 1, 4, 3}, {1, 3, 1, 8},
+                                                   {2, 4, 1, 3}, {2, 1, 1, 4}};
   wa_device_info info;
   CHECK(wa_device_describe(0, &info) == 0);
-  for (int trial = 0; trial < (on_gpu ? 90 : 24); trial++) {
+  for (int trial = 0; trial < (on_gpu ? 168 : 16); trial++) {
     CONTEXT("trial %d", trial);
-    int groups = trial % 4 ? 1 : 2, depth = inputs[groups > 1 ? 1 + draw(3) : draw(6)];
-    struct problem problem =
-        random_problem(draw(2) ? WA_F16 : WA_BF16, groups, depth, outputs[trial / 3 % 6]);
-    if (trial < 3) // Several tiles of pixels, and more slices than stages.
-      problem = (struct problem){
-          WA_F16, 1, 56, 9, {3, 3}, .window.padding = {1, 1, 1, 1}, .dims = WA_DIMS(3, 56, 7, 7)};
-    check_conv(&problem,
-               on_gpu && info.capability != 90 ? WA__CONV_BEST : WA__CONV_64X64 + (trial % 3));
+    int groups = trial % 5 == 4 ? 2 : 1,
+        depth = inputs[groups > 1 ? 1 + draw(3) : draw(on_gpu ? 7 : 5)];
+    struct problem problem = random_problem(draw(2) ? WA_F16 : WA_BF16, groups, depth,
+                                            outputs[trial % (on_gpu ? 7 : 6)]);
+    if (trial < 3) // Several tiles of pixels, and more slices than the stages hold.
+      problem = (struct problem){WA_F16,
+                                 1,
+                                 trial == 2 ? 128 : 40,
+                                 trial == 1 ? 72 : 9,
+                                 {3, 3},
+                                 .window.padding = {1, 1, 1, 1}};
+    if (trial < 3)
+      problem.dims = WA_DIMS(trial == 2 ? 1 : 3, problem.inputs, 7, 7);
+    check_conv(&problem, !on_gpu || info.capability == 90, tilings[trial % 8]);
   }
+}
+
+/// On Hopper each of these kernels starts before the last has ended. Every layer adds one, in
+/// buffers that take turns, so reading an input or a packed weight too soon gives a wrong count.
+static void chains(void) {
+  enum { CHANNELS = 64, REPLAYS = 3 };
+  int steps = on_gpu ? 40 : 2;
+  has_guards = false; // With them, no buffer is reused.
+  for (int side = 1; side <= (on_gpu ? 121 : 1); side += 40) {
+    CONTEXT("side %d", side);
+    wa_dims dims = WA_DIMS(1, CHANNELS, side, side);
+    wa_tensor *first = wa_tensor_retain(wa_nn_empty_images(pass, WA_F16, dims));
+    wa_nn_copy(pass, first, zeros(WA_F16, dims));
+    static float middle[9] = {[4] = 1};
+    wa_tensor *picks = wa_nn_empty(pass, WA_F32, WA_DIMS(CHANNELS, 1, 3, 3));
+    wa_nn_copy(pass, picks, wa_nn_upload(pass, WA_F32, WA_DIMS(3, 3), middle));
+    wa_tensor_retain(picks);
+    run();
+
+    wa_pass *chain = wa_pass_create(0);
+    wa_tensor *one = wa_nn_full(chain, WA_F32, WA_DIMS(CHANNELS), 1), *x = first;
+    wa_tensor *mean = wa_nn_full(chain, WA_F32, WA_DIMS(CHANNELS, CHANNELS, 1, 1), 1.0 / CHANNELS);
+    wa_conv2d_options apart = {.window.padding = {1, 1, 1, 1}, .groups = CHANNELS};
+    wa_layer *layers[2];
+    for (int i = 0; i < steps; i++) {
+      if (i % 10 < 2)
+        layers[i % 2] = i % 2 ? wa_conv2d(chain, WA_F16, picks, one, apart)
+                              : wa_conv2d(chain, WA_F16, mean, one, (wa_conv2d_options){});
+      wa_tensor *y = wa_nn_conv2d(chain, layers[i % 2], x,
+                                  (wa_conv2d_fused){.into = i + 1 == steps ? first : nullptr});
+      wa_pass_discard(chain, i ? x : nullptr);
+      x = y;
+    }
+    wa_graph *graph;
+    CHECK(wa_graph_capture(wa_pass_finish(chain), 0, &graph) == 0);
+    for (int i = 0; i < REPLAYS; i++)
+      wa_pass_append(pass, wa_op_replay(graph));
+    double *got = result_of(first, WA_F16, dims);
+    for (int64_t i = 0; i < elements(dims); i++)
+      check_value(i, got[i], steps * REPLAYS, WA_F16, 0);
+    wa_graph_release(graph);
+    wa_tensor_release(first);
+    wa_tensor_release(picks);
+    forget();
+  }
+  has_guards = true;
 }
 
 // Pooling and upsampling.
@@ -485,5 +553,5 @@ static void other_mistakes(void) {
   run_refused(-EINVAL, "the factor is 0");
 }
 
-TEST_MAIN(batch_norm, portable, depthwise, hopper, pooling, upsampling, layers, edges,
-          conv_mistakes, other_mistakes)
+TEST_MAIN(batch_norm, portable, depthwise, depthwise_3x3, hopper, chains, pooling, upsampling,
+          layers, edges, conv_mistakes, other_mistakes)

@@ -39,6 +39,19 @@ static void reads_layouts(void **) {
   wa__free_signatures(all, count);
 }
 
+static void finds_kernels_that_start_early(void **) {
+  static const char text[] = ".entry a() { ret; }\n"
+                             ".entry b() { { .reg .pred wa__starts_early; } }\n"
+                             ".entry c() { griddepcontrol.wait; }\n";
+  struct wa__signature *all = nullptr;
+  size_t count = 0;
+  assert_int_equal(wa__read_signatures(text, &all, &count), 0);
+  assert_int_equal(count, 3);
+  for (size_t i = 0; i < count; i++)
+    assert_int_equal(all[i].starts_early, i == 1);
+  wa__free_signatures(all, count);
+}
+
 static void survives_any_cut_or_change(void **) {
   uint32_t random = 1;
   for (size_t length = 0; length < sizeof ptx; length++) {
@@ -61,6 +74,7 @@ static void survives_any_cut_or_change(void **) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(reads_layouts),
+                                     cmocka_unit_test(finds_kernels_that_start_early),
                                      cmocka_unit_test(survives_any_cut_or_change)};
   return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

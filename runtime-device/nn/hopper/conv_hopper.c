@@ -1,184 +1,396 @@
-// Convolution on Hopper's tensor cores, as a product of two matrices: one with a row for each
-// result pixel's window, which is never stored, and the packed weights.
+// Convolution of f16 and bf16 on Hopper.
 //
-// A block makes one tile of pixels by output channels, and each warpgroup 64 pixels of it. All
-// threads gather slices of 64 terms into a ring of stages, some steps before they multiply them.
+// On tensor cores it is a product of two matrices: one with a row for each result pixel's window,
+// which is never stored, and the packed weights. Each thread loads its terms of the windows
+// straight into wgmma's registers, so the L1 cache serves a pixel to all the windows that hold it.
+// The weights pass through a ring of stages, which the first warp refills.
+//
+// No lane branches on its own: loads and stores are predicated instead.
 // FLAGS: -march=sm_90a
 #include "nn/conv_pixel.h"
+#include "nn/hopper/early_start.h"
 
 #include <warpasync/hardware.h>
 
 enum {
-  SLICE = WA__CONV_SLICE,
-  LINE_BYTES = 128,
-  BOX_BYTES = 64 * LINE_BYTES,
-  WINDOWS = 4, // For each thread to gather from.
-  MOST_SUMS = 64,
+  BOX = WA__CONV_BOX,
+  BOX_BYTES = WA__CONV_BOX_BYTES,
+  SUMS = BOX / 2,            // A thread's, in one box.
+  OCTETS = SUMS / WA__OCTET, // Two for each of its two pixels.
+  MOST_BOXES = 2,
 };
 
-struct tile {
-  int rows, columns; // Constants.
-  int pixel, group, output;
-};
+#define EACH(i, count) UNROLL for (int i = 0; i < wa_uniform(count); i++)
 
-/// A thread's part in fetching slices: the same 16 bytes of every (rows / 4)th line.
-struct fetcher {
-  const uint16_t *windows[WINDOWS];
-  int y[WINDOWS], x[WINDOWS];
-  const uint16_t *weights;
-  int line, octet;
-  int term; ///< The first of the next slice.
-};
-
-PART int64_t weight_columns(const struct wa__image_job *job) {
-  return job->groups * job->octets * WA__OCTET;
+/// Or zeros.
+PART vector load_if(bool exists, const uint16_t *from) {
+#ifdef __NVPTX__
+  uint32_t x = 0, y = 0, z = 0, w = 0;
+  __asm__ volatile(
+      "{ .reg .pred p; setp.ne.b32 p, %4, 0; @p ld.global.v4.b32 {%0, %1, %2, %3}, [%5]; }"
+      : "+r"(x), "+r"(y), "+r"(z), "+r"(w)
+      : "r"((int)exists), "l"(from)
+      : "memory");
+  return (vector){x, y, z, w};
+#else
+  return exists ? *(const vector *)from : 0;
+#endif
 }
 
-PART struct fetcher make_fetcher(const struct wa__image_job *job, struct tile tile) {
-  struct fetcher self = {.line = (int)(wa_thread_index(0) / 8),
-                         .octet = (int)(wa_thread_index(0) % 8)};
-  UNROLL for (int i = 0; i < WINDOWS; i++) {
-    int pixel = tile.pixel + self.line + (i * tile.rows / WINDOWS);
-    struct place corner = corner_of(job, smaller(pixel, job->pixels - 1));
-    self.windows[i] =
-        (const uint16_t *)job->x.data + offset_of(&job->x, corner) + (tile.group * job->inputs);
-    self.y[i] = corner.y;
-    self.x[i] = corner.x;
-  }
-  self.weights = (const uint16_t *)job->weights + (self.line * weight_columns(job)) + tile.output +
-                 (((tile.group * job->octets) + self.octet) * WA__OCTET);
-  return self;
+PART uint16_t *address_of(const struct wa__pixels *pixels, struct octet octet) {
+  return (uint16_t *)pixels->data + (octet.pixel * pixels->step) + octet.channel;
 }
 
-/// Starts to copy the next slice: a line for each pixel, and then boxes with a line for each term.
-/// What is outside the image or the weights becomes zeros.
-PART void fetch(struct fetcher *self, const struct wa__conv_tiles *tiles, struct tile tile,
-                char *stage) {
-  const struct wa__image_job *job = &tiles->job;
-  int lines = wa_uniform(tile.rows / WINDOWS);
-  char *to = stage + wa_swizzle(wa_thread_index(0) * WA__VECTOR_BYTES);
+PART vector load_whole(const struct wa__pixels *from, struct octet octet) {
+  return load_if(octet.count > 0, address_of(from, octet));
+}
 
-  int term = self->term + (self->octet * WA__OCTET), tap = divide(term, job->depth);
-  int r = divide(tap, job->taps_across), s = tap - (r * job->taps_across.value);
-  int down = r * job->window.dilation[0], across = s * job->window.dilation[1];
-  int64_t offset =
-      offset_of(&job->x, (struct place){0, down, across}) + (term - (tap * job->depth.value));
-  UNROLL for (int i = 0; i < WINDOWS; i++, to += lines * LINE_BYTES) {
-    bool exists =
-        is_inside(&job->x, self->y[i] + down, self->x[i] + across) & (term < tiles->terms);
-    wa_copy_start(to, self->windows[i] + offset, exists * WA__VECTOR_BYTES);
+PART void store_whole(const struct wa__pixels *to, struct octet octet, vector bits) {
+#ifdef __NVPTX__
+  __asm__ volatile(
+      "{ .reg .pred p; setp.gt.s32 p, %0, 0; @p st.global.v4.b32 [%1], {%2, %3, %4, %5}; }" ::"r"(
+          octet.count),
+      "l"(address_of(to, octet)), "r"(bits.x), "r"(bits.y), "r"(bits.z), "r"(bits.w)
+      : "memory");
+#else
+  if (octet.count > 0)
+    *(vector *)address_of(to, octet) = bits;
+#endif
+}
+
+PART void add_octets(const struct wa__image_job *job, floats *values, const vector *addends,
+                     int count) {
+  if (wa_uniform(job->type == WA_F16)) {
+    EACH (i, count)
+      values[i] += unpack(addends[i], WA_F16);
+  } else {
+    EACH (i, count)
+      values[i] += unpack(addends[i], WA_BF16);
   }
+}
 
-  UNROLL for (int column = 0; column < wa_uniform(tile.columns); column += 64) {
-    UNROLL for (int line = 0; line < SLICE; line += lines, to += lines * LINE_BYTES) {
-      bool exists = (self->term + self->line + line < tiles->terms) &
-                    (((tile.output + column) / WA__OCTET) + self->octet < job->octets);
-      wa_copy_start(to, self->weights + (line * weight_columns(job)) + column,
-                    exists * WA__VECTOR_BYTES);
+/// With a loop inside the case, so that the other cases are passed only once.
+#define ACTIVATE(how)                                                                              \
+  case how:                                                                                        \
+    EACH (i, count)                                                                                \
+      values[i] = activate(how, values[i], WA__OCTET);                                             \
+    break
+
+/// Takes the fused steps from the activation on, and stores `count` octets.
+PART void finish_octets(const struct wa__image_job *job, const struct octet *octets, floats *values,
+                        int count) {
+  vector bits[OCTETS] = {};
+  bool adds = wa_uniform(job->add_after.data != nullptr);
+  if (adds) {
+    EACH (i, count)
+      bits[i] = load_whole(&job->add_after, octets[i]);
+  }
+  switch (wa_uniform(job->activation)) {
+    ACTIVATE(WA_RELU);
+    ACTIVATE(WA_GELU);
+    ACTIVATE(WA_GELU_TANH);
+    ACTIVATE(WA_SILU);
+    ACTIVATE(WA_SIGMOID);
+    ACTIVATE(WA_TANH);
+  default:
+    break;
+  }
+  if (wa_uniform(job->clamps)) {
+    EACH (i, count)
+      values[i] = clamped(job, values[i]);
+  }
+  if (adds)
+    add_octets(job, values, bits, count);
+  if (wa_uniform(job->type == WA_F16)) {
+    EACH (i, count)
+      bits[i] = pack(values[i], WA_F16);
+  } else {
+    EACH (i, count)
+      bits[i] = pack(values[i], WA_BF16);
+  }
+  EACH (i, count)
+    store_whole(&job->to, octets[i], bits[i]);
+}
+
+// Tensor cores.
+
+/// A thread's place in the work.
+struct task {
+  const struct wa__conv_tiles *tiles;
+  int boxes; ///< A constant.
+  int warp, band, part, group, first_box;
+  int pixel; ///< Its other is 8 on.
+  char *ring;
+};
+
+PART struct task find_task(const struct wa__conv_tiles *tiles, int boxes) {
+  int block = (int)wa_block_index(0), warp = wa_warp_index();
+  int strip = divide(block, tiles->across), row = divide(strip, tiles->groups);
+  int part = divide(warp / 4, tiles->bands), band = (warp / 4) - (part * tiles->bands.value);
+  char *memory = wa_block_memory();
+  return (struct task){.tiles = tiles,
+                       .boxes = boxes,
+                       .warp = warp,
+                       .band = band,
+                       .part = part,
+                       .group = strip - (row * tiles->groups.value),
+                       .first_box = (block - (strip * tiles->across.value)) * boxes,
+                       .pixel = (((row * tiles->bands.value) + band) * BOX) + wa_wgmma_row(0),
+                       .ring = memory + (-(uintptr_t)memory % WA__CONV_ALIGNMENT)};
+}
+
+/// The `i`-th of the thread's octets, through all its boxes.
+PART struct octet result_octet(const struct task *task, int i) {
+  const struct wa__image_job *job = &task->tiles->job;
+  int pixel = task->pixel + (i % 2 * 8);
+  int output = (task->first_box * BOX) + (i / 2 * 32) + (wa_lane() % 4 * WA__OCTET);
+  return (struct octet){pixel, (task->group * job->outputs) + output,
+                        ((pixel < job->pixels) & (output < job->outputs)) * WA__OCTET};
+}
+
+/// Which sum is channel `c` of the `i`-th octet.
+PART int sum_of(int i, int c) { return (i / 2 * 16) + (i % 2 * 2) + (c / 2 * 4) + (c % 2); }
+
+PART char *weights_in(const struct task *task, wa_stage stage, int box) {
+  return task->ring + (((stage.index * task->boxes) + box) * task->tiles->parts * BOX_BYTES);
+}
+
+/// Starts to copy a slice of weights for each part, from `slice` on.
+PART __warp_async void fill(const struct task *task, wa_stage stage, int slice) {
+  const struct wa__conv_terms *terms = &task->tiles->terms;
+  uint32_t bytes = smaller(task->tiles->parts, terms->slices - slice) * BOX_BYTES;
+  await wa_stage_acquire(stage);
+  wa_mbarrier_expect(wa_stage_full(stage), task->boxes * bytes);
+  EACH (b, task->boxes) {
+    int64_t box = (task->group * terms->boxes) + task->first_box + b;
+    wa_tma_copy(weights_in(task, stage, b),
+                (const char *)task->tiles->job.weights +
+                    (((box * terms->slices) + slice) * BOX_BYTES),
+                bytes, wa_stage_full(stage));
+  }
+}
+
+struct windows {
+  const uint16_t *corners[2];
+  int y[2], x[2];
+  vector loaded[2][2]; ///< A pair of each.
+};
+
+PART void find_windows(const struct task *task, struct windows *windows) {
+  const struct wa__image_job *job = &task->tiles->job;
+  EACH (row, 2) {
+    struct place corner = corner_of(job, smaller(task->pixel + (row * 8), job->pixels - 1));
+    windows->corners[row] =
+        (const uint16_t *)job->x.data + offset_of(&job->x, corner) + (task->group * job->inputs);
+    windows->y[row] = corner.y;
+    windows->x[row] = corner.x;
+  }
+}
+
+/// Odd pixels load the second octet of a pair first, so that eight lanes use all of L1's banks.
+PART bool swaps(void) { return wa_lane() & 4; }
+
+PART void load_terms(const struct task *task, struct windows *windows, int slice) {
+  const struct wa__image_job *job = &task->tiles->job;
+  struct pair pair = pair_at(&task->tiles->terms, (slice * 4) + (wa_lane() % 4));
+  uint32_t down = pair.r * job->window.dilation[0], across = pair.s * job->window.dilation[1];
+  int64_t tap = (down * job->x.row) + (across * job->x.column);
+  EACH (turn, 2) {
+    int channel = pair.channel + ((turn ^ swaps()) * WA__OCTET);
+    EACH (row, 2) {
+      bool exists = is_inside(&job->x, windows->y[row] + down, windows->x[row] + across) &
+                    (channel < job->inputs);
+      windows->loaded[row][turn] = load_if(exists, windows->corners[row] + tap + channel);
     }
   }
-  self->weights += SLICE * weight_columns(job);
-  self->term += SLICE;
 }
 
-#define MULTIPLY(type, columns)                                                                    \
-  wa_wgmma_begin(sums, (columns) / 2);                                                             \
-  UNROLL for (int step = 0; step < 4; step++)                                                      \
-      wa_wgmma(type, columns, sums, true, windows + (step * 32), false,                            \
-               weights + (step * 16 * LINE_BYTES), true);                                          \
+/// As the operands of wgmma's four steps.
+PART void take_terms(const struct windows *windows, uint32_t *terms) {
+  EACH (row, 2) {
+    vector first = windows->loaded[row][0], second = windows->loaded[row][1];
+    EACH (word, 4) {
+      terms[(word * 2) + row] = swaps() ? second[word] : first[word];
+      terms[(word * 2) + row + 8] = swaps() ? first[word] : second[word];
+    }
+  }
+  wa_wgmma_prepare(terms, 16);
+}
+
+#define MULTIPLY(type)                                                                             \
+  wa_wgmma_begin(sums, task->boxes *SUMS);                                                         \
+  EACH (step, 4)                                                                                   \
+    EACH (b, task->boxes)                                                                          \
+      wa_wgmma_registers(type, 64, sums + (b * SUMS), true, terms + (step * 4),                    \
+                         weights_in(task, stage, b) + (task->part * BOX_BYTES) + (step * 32), 0);  \
   wa_wgmma_commit()
 
-/// Starts to add the product of one slice to `sums`. The instruction needs its shape as constants.
-PART void multiply(wa_dtype type, int columns, float *sums, const char *windows,
-                   const char *weights) {
-  // clang-format off
-  switch (wa_uniform(columns + (type == WA_BF16))) {
-  case 64:     MULTIPLY(f16, 64);   break;
-  case 64 + 1: MULTIPLY(bf16, 64);  break;
-  case 128:    MULTIPLY(f16, 128);  break;
-  default:     MULTIPLY(bf16, 128); break;
-  }
-  // clang-format on
-}
-
-/// A warp passes its 16 rows of sums through `room`, so that each thread gets whole octets.
-PART void finish(const struct wa__image_job *job, wa_dtype type, struct tile tile,
-                 const float *sums, float *room) {
-  typedef float pair __attribute__((ext_vector_type(2), may_alias));
-  int width = tile.columns + WA__OCTET; // The padding spreads rows over the banks.
-  int octets = tile.columns / WA__OCTET, column = wa_lane() % octets * WA__OCTET;
-  int output = tile.output + column;
-  struct octet octet = {.channel = (tile.group * job->outputs) + output,
-                        .count = smaller(job->outputs - output, WA__OCTET)};
-  floats bias = load_aligned(job->bias, WA_F32,
-                             octet.count > 0 ? (tile.group * job->octets * WA__OCTET) + output : 0);
-  UNROLL for (int i = 0; i < wa_uniform(tile.columns / 2); i += 2) {
-    *(pair *)&room[(wa_wgmma_row(i) * width) + wa_wgmma_column(i)] = (pair){sums[i], sums[i + 1]};
-  }
-  wa_sync();
-  int first = (int)(wa_thread_index(0) % 128 / 32 * 16);
-  int pixel = tile.pixel + (int)(wa_thread_index(0) / 128 * 64);
-  int end = octet.count > 0 ? smaller(first + 16, job->pixels - pixel) : 0;
-#pragma nounroll
-  for (int row = first + (wa_lane() / octets); row < end; row += 32 / octets) {
-    octet.pixel = pixel + row;
-    finish_octet(job, type, octet, load_aligned(room, WA_F32, (row * width) + column) + bias);
+PART void multiply(const struct task *task, float *sums, const uint32_t *terms, wa_stage stage) {
+  if (wa_uniform(task->tiles->job.type == WA_F16)) { // NOLINT(bugprone-branch-clone)
+    MULTIPLY(f16);
+  } else {
+    MULTIPLY(bf16);
   }
 }
 
-static __warp_async void make_tile(const struct wa__conv_tiles *tiles, int rows, int columns) {
-  uint32_t lanes = wa_lanes();
-  __builtin_assume(lanes == UINT32_MAX); // Then each wa_sync() is one instruction.
-  const struct wa__image_job *job = &tiles->job;
-  int strip = divide((int)wa_block_index(0), tiles->across), band = divide(strip, tiles->groups);
-  struct tile tile = {rows, columns, band * rows, strip - (band * job->groups),
-                      ((int)wa_block_index(0) - (strip * tiles->across.value)) * columns};
-  char *ring = wa_block_memory();
-  ring += -(uintptr_t)ring % WA__CONV_ALIGNMENT;
-  int stage_bytes = (rows + columns) * LINE_BYTES, ring_bytes = tiles->stages * stage_bytes;
-  int warpgroup = wa_warp_index() / 4;
-
-  // One stage is being multiplied, and the one before it may still be.
-  int ahead = wa_uniform(tiles->stages - 2), slices = wa_uniform(tiles->slices);
-  struct fetcher fetcher = make_fetcher(job, tile);
-  int filling = 0, reading = 0;
-#pragma nounroll
-  for (int i = 0; i < ahead; i++, filling += stage_bytes) {
-    if (i < slices)
-      fetch(&fetcher, tiles, tile, ring + filling);
-    wa_copy_commit();
+PART void load_bias(const struct task *task, floats *values) {
+  const struct wa__image_job *job = &task->tiles->job;
+  EACH (i, task->boxes * OCTETS / 2) {
+    struct octet octet = result_octet(task, 2 * i);
+    const float *bias = job->bias + octet.channel;
+    values[2 * i] = values[(2 * i) + 1] =
+        load_aligned(((octet.count > 0) & (task->part == 0)) ? bias : job->zero, WA_F32, 0);
   }
-  float sums[MOST_SUMS] = {};
+}
+
+PART void add_before(const struct task *task, floats *values) {
+  const struct wa__image_job *job = &task->tiles->job;
+  vector bits[MOST_BOXES * OCTETS];
+  EACH (i, task->boxes * OCTETS)
+    bits[i] = load_whole(&job->add_before, result_octet(task, i));
+  add_octets(job, values, bits, task->boxes * OCTETS);
+}
+
+/// Where a part hands over its `i`-th four sums.
+PART floats4 *handed_over(const struct task *task, int part, int i) {
+  int warpgroup = ((part - 1) * task->tiles->bands.value) + task->band;
+  return (floats4 *)task->ring + (((warpgroup * task->boxes * SUMS / 4) + i) * 128) +
+         (wa_thread_index(0) % 128);
+}
+
+/// Adds the other parts' sums to the first's.
+PART void add_parts(const struct task *task, float *sums) {
+  wa_block_sync();
+  if (wa_uniform(task->part > 0)) {
+    EACH (i, task->boxes * SUMS / 4)
+      *handed_over(task, task->part, i) =
+          (floats4){sums[4 * i], sums[(4 * i) + 1], sums[(4 * i) + 2], sums[(4 * i) + 3]};
+  }
+  wa_block_sync();
+#pragma nounroll
+  for (int part = 1; wa_uniform(task->part == 0 && part < task->tiles->parts); part++) {
+    EACH (i, task->boxes * SUMS / 4) {
+      floats4 theirs = *handed_over(task, part, i);
+      EACH (j, 4)
+        sums[(4 * i) + j] += theirs[j];
+    }
+  }
+}
+
+/// Registers cannot be indexed, so each round takes the first box and moves the other down.
+PART void finish(const struct task *task, float *sums) {
+#pragma nounroll
+  for (int b = 0; b < wa_uniform(task->boxes); b++) {
+    struct octet octets[OCTETS];
+    floats values[OCTETS];
+    EACH (i, OCTETS) {
+      octets[i] = result_octet(task, (b * OCTETS) + i);
+      EACH (c, WA__OCTET)
+        values[i][c] = sums[sum_of(i, c)];
+    }
+    EACH (i, (task->boxes - 1) * SUMS)
+      sums[i] = sums[i + SUMS];
+    finish_octets(&task->tiles->job, octets, values, OCTETS);
+  }
+}
+
+PART __warp_async void make_tile(const struct wa__conv_tiles *tiles, int boxes) {
+  static __block_shared wa_pipeline pipeline;
+  struct task task = find_task(tiles, boxes);
+  int parts = wa_uniform(tiles->parts), slices = wa_uniform(tiles->terms.slices);
+  wa_stage stage = wa_pipeline_init(&pipeline, tiles->stages, 1, (int)wa_thread_count(0) / 32, 1);
+  wa_stage filling = stage;
+  int ahead = wa_uniform(tiles->stages) * parts;
+#pragma nounroll
+  for (int slice = 0; wa_uniform(task.warp == 0 && slice < ahead); slice += parts) {
+    await fill(&task, filling, slice);
+    filling = wa_stage_next(filling);
+  }
+  struct windows windows;
+  find_windows(&task, &windows);
+  floats first[MOST_BOXES * OCTETS];
+  load_bias(&task, first);
+
+  wait_for_earlier_kernels();
+  let_next_kernel_start();
+  int slice = wa_uniform(task.part);
+  load_terms(&task, &windows, slice);
+  if (wa_uniform(tiles->job.add_before.data && task.part == 0))
+    add_before(&task, first);
+  float sums[MOST_BOXES * SUMS];
+  EACH (i, boxes * OCTETS)
+    EACH (c, WA__OCTET)
+      sums[sum_of(i, c)] = first[i][c];
 #pragma nounroll
   do {
-    await wa_copy_wait(ahead - 1);
-    wa_async_fence();
-    wa_block_sync();
-    multiply(job->type, columns, sums, ring + reading + (warpgroup * BOX_BYTES),
-             ring + reading + (rows * LINE_BYTES));
-    if (slices > ahead)
-      fetch(&fetcher, tiles, tile, ring + filling);
-    wa_copy_commit();
-    reading = reading + stage_bytes < ring_bytes ? reading + stage_bytes : 0;
-    filling = filling + stage_bytes < ring_bytes ? filling + stage_bytes : 0;
-    await wa_wgmma_wait(1, sums, 0);
-  } while (--slices);
-  await wa_wgmma_wait(0, sums, columns / 2);
-  wa_block_sync();
-  finish(job, job->type == WA_F16 ? WA_F16 : WA_BF16, tile, sums,
-         (float *)ring + (warpgroup * 64 * (columns + WA__OCTET)));
+    uint32_t terms[16];
+    take_terms(&windows, terms);
+    load_terms(&task, &windows, slice + parts);
+    await wa_stage_wait(stage);
+    multiply(&task, sums, terms, stage);
+    // The stage before this one, which the other warps have left or are about to.
+    if (wa_uniform(task.warp == 0 && slice > 0 && slice - parts + ahead < slices)) {
+      await fill(&task, filling, slice - parts + ahead);
+      filling = wa_stage_next(filling);
+    }
+    await wa_wgmma_wait(0, sums, boxes * SUMS);
+    wa_wgmma_prepare(terms, 16);
+    wa_stage_release(stage);
+    stage = wa_stage_next(stage);
+    slice += parts;
+  } while (slice < slices);
+  if (parts > 1)
+    add_parts(&task, sums);
+  if (wa_uniform(task.part == 0))
+    finish(&task, sums);
 }
 
-// Each kernel drives an async function of its own, in which the constants take effect.
-#define KERNEL(rows, columns, blocks)                                                              \
-  static __warp_async void make_##rows##x##columns(const struct wa__conv_tiles *tiles) {           \
-    await make_tile(tiles, rows, columns);                                                         \
+// Each kernel drives an async function of its own, in which the constant takes effect.
+#define KERNEL(outputs)                                                                            \
+  static __warp_async void make_##outputs(const struct wa__conv_tiles *tiles) {                    \
+    await make_tile(tiles, (outputs) / BOX);                                                       \
   }                                                                                                \
-  __warp_kernel __warp_bounds(2 * (rows), blocks) void convolve_##rows##x##columns(                \
+  __warp_kernel __warp_bounds(128 * WA__CONV_WARPGROUPS, 1) void convolve_##outputs(               \
       const __grid_constant struct wa__conv_tiles tiles) {                                         \
-    block_on(make_##rows##x##columns(&tiles));                                                     \
+    block_on(make_##outputs(&tiles));                                                              \
   }
 
-KERNEL(64, 64, 4)
-KERNEL(128, 64, 3)
-KERNEL(128, 128, 2)
+KERNEL(64)
+KERNEL(128)
+
+// Depthwise.
+
+enum { TAPS = 9 };
+
+PART floats sum_taps(wa_dtype type, floats sums, const vector *weights, const vector *terms) {
+  EACH (tap, TAPS)
+    sums += unpack(weights[tap], type) * unpack(terms[tap], type);
+  return sums;
+}
+
+/// All the loads of a window are in flight at once. Images are in vectors, of whole octets.
+IMAGE_KERNEL(convolve_depthwise_3x3) {
+  struct octet octet = own_octet(&job);
+  struct place corner = corner_of(&job, smaller(octet.pixel, job.pixels - 1));
+  const uint16_t *window = (const uint16_t *)job.x.data + offset_of(&job.x, corner) + octet.channel;
+  floats sums = load_aligned(job.bias, WA_F32, octet.channel);
+  vector weights[TAPS], terms[TAPS];
+  EACH (tap, TAPS)
+    weights[tap] =
+        load_if(true, (const uint16_t *)job.weights + (tap * job.outputs) + octet.channel);
+
+  wait_for_earlier_kernels();
+  let_next_kernel_start();
+  EACH (tap, TAPS) {
+    struct place step = tap_of(&job, (struct place){}, tap / 3, tap % 3);
+    terms[tap] = load_if(is_inside(&job.x, corner.y + step.y, corner.x + step.x),
+                         window + offset_of(&job.x, step));
+  }
+  if (wa_uniform(job.add_before.data != nullptr)) {
+    vector addend = load_whole(&job.add_before, octet);
+    add_octets(&job, &sums, &addend, 1);
+  }
+  sums = wa_uniform(job.type == WA_F16) ? sum_taps(WA_F16, sums, weights, terms)
+                                        : sum_taps(WA_BF16, sums, weights, terms);
+  finish_octets(&job, &octet, &sums, 1);
+}

@@ -267,6 +267,19 @@ int cuLaunchKernel(wa__cu_function *function, unsigned grid_x, unsigned grid_y, 
   return 0;
 }
 
+int cuLaunchKernelEx(const struct wa__cu_launch_config *launch, wa__cu_function *function,
+                     void **parameters, void **extra) {
+  return cuLaunchKernel(function, launch->grid[0], launch->grid[1], launch->grid[2],
+                        launch->block[0], launch->block[1], launch->block[2], launch->shared_bytes,
+                        launch->stream, parameters, extra);
+}
+
+int cuDriverGetVersion(int *version) {
+  const char *own_version = getenv("FAKE_CUDA_VERSION");
+  *version = own_version ? (int)strtol(own_version, nullptr, 10) : 13000;
+  return 0;
+}
+
 static int wrong_signature(void) { abort(); }
 
 // As the real driver does, it gives the signature that was current in the version asked for. The
@@ -307,6 +320,8 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, uint64_t
       ROW(cuStreamCreate, 2000),
       ROW(cuStreamQuery, 2000),
       ROW(cuLaunchKernel, 4000),
+      ROW(cuLaunchKernelEx, 11060),
+      ROW(cuDriverGetVersion, 2020),
       ROW(cuDeviceGetCount, 2000),
       ROW(cuDeviceGetName, 2000),
       ROW(cuCtxGetCurrent, 4000),
