@@ -13,7 +13,7 @@ function(wa_add_generated name first_seed count)
     COMMAND ${WA_BIN}/wacc ${ARGN} ${WA_CUBIN_FLAGS} -I${PROJECT_SOURCE_DIR}/test/generator
             ${source} -o ${program}
     DEPENDS wa-generate test/generator/support.h ${public_headers} ${WA_TOOLCHAIN}
-            ${WA_PRIVATE}/runtime-nvptx.bc ${WA_PRIVATE}/runtime-cpu.bc
+            ${WA_PREBUILT}
     COMMENT "Building random program ${name}"
     VERBATIM)
   add_custom_target(e2e-${name} DEPENDS ${program})

@@ -1,6 +1,6 @@
 # Device programs, which wacc builds: the function that describes one, and the examples.
 
-set(WA_TOOLCHAIN wacc wa-link plugin warpasync-host runtime-nvptx runtime-cpu)
+set(WA_TOOLCHAIN wacc wa-link plugin warpasync-host runtime)
 foreach(part IN LISTS WA_TOOLCHAIN)
   if(NOT TARGET ${part})
     list(REMOVE_ITEM WA_TOOLCHAIN ${part})
@@ -84,7 +84,7 @@ function(wa_add_program target output)
     COMMAND ${WA_BIN}/wacc ${WA_WARNINGS} ${arg_FLAGS} ${more_flags} ${sources} ${host_flags}
             -o ${output}
     DEPENDS ${sources} ${host_sources} ${headers} ${public_headers} ${WA_TOOLCHAIN}
-            ${WA_PRIVATE}/runtime-nvptx.bc ${WA_PRIVATE}/runtime-cpu.bc
+            ${WA_PREBUILT}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     COMMENT "Building device program ${target}"
     VERBATIM)

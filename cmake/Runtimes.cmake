@@ -58,8 +58,51 @@ function(wa_add_device_runtime backend other_backend)
   add_custom_target(runtime-${backend} ALL DEPENDS ${runtime})
 endfunction()
 
+# The runtime's code that is the same in every program, as bitcode and as the file `code`.
+function(wa_prebuild backend code)
+  set(runtime ${WA_PRIVATE}/runtime-${backend}.bc)
+  set(bitcode ${WA_PRIVATE}/prebuilt-${backend}.bc)
+  add_custom_command(
+    OUTPUT ${bitcode} ${code}
+    COMMAND ${WA_CLANG} --config=${WA_PRIVATE}/${backend}.cfg -x c /dev/null -emit-llvm -c
+            -o runtime/empty-${backend}.bc ${ARGN}
+    COMMAND wa-link --target=${backend} --runtime=${runtime} runtime/empty-${backend}.bc
+            --prebuild=${bitcode} -o ${code}
+    DEPENDS wa-link runtime-${backend} ${runtime}
+    COMMENT "Prebuilding the ${backend} runtime"
+    VERBATIM)
+  set(WA_PREBUILT ${WA_PREBUILT} ${bitcode} ${code} PARENT_SCOPE)
+endfunction()
+
+# That code as a cubin, for the GPU that wacc assembles for by default.
+function(wa_preassemble ptx)
+  find_program(WA_PTXAS ptxas)
+  execute_process(COMMAND nvidia-smi --id=0 --query-gpu=compute_cap --format=csv,noheader
+                  OUTPUT_VARIABLE capability ERROR_QUIET)
+  set(architecture sm_90)
+  if(capability MATCHES "^([0-9]+)\\.([0-9])")
+    set(architecture sm_${CMAKE_MATCH_1}${CMAKE_MATCH_2})
+  endif()
+  execute_process(COMMAND ${WA_PTXAS} --help OUTPUT_VARIABLE help ERROR_QUIET)
+  if(NOT help MATCHES "'${architecture}'")
+    return()
+  endif()
+  set(cubin ${WA_PRIVATE}/prebuilt-${architecture}.cubin)
+  add_custom_command(
+    OUTPUT ${cubin}
+    COMMAND ${WA_PTXAS} -arch=${architecture} --compile-only --device-function-maxrregcount=128
+            ${ptx} -o ${cubin}
+    DEPENDS ${ptx}
+    COMMENT "Assembling the runtime for ${architecture}"
+    VERBATIM)
+  set(WA_PREBUILT ${WA_PREBUILT} ${cubin} PARENT_SCOPE)
+endfunction()
+
 if(device_sources AND TARGET plugin)
   wa_add_device_runtime(nvptx cpu -march=sm_70)
   wa_add_device_runtime(cpu nvptx)
-  add_custom_target(runtime DEPENDS runtime-nvptx runtime-cpu)
+  wa_prebuild(nvptx ${WA_PRIVATE}/prebuilt-nvptx.ptx -march=sm_70)
+  wa_prebuild(cpu ${WA_PRIVATE}/prebuilt-cpu.o)
+  wa_preassemble(${WA_PRIVATE}/prebuilt-nvptx.ptx)
+  add_custom_target(runtime ALL DEPENDS ${WA_PREBUILT})
 endif()

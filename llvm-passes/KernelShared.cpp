@@ -15,6 +15,8 @@
 #include "llvm/Support/NVPTXAddrSpace.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 
+#include <map>
+
 using namespace llvm;
 using namespace warpasync;
 
@@ -60,8 +62,13 @@ void warpasync::placeShared(Module &M) {
   removeFromUsedLists(M, [](Constant *C) {
     return isa<GlobalVariable>(C) && blockSharedPlace(*cast<GlobalVariable>(C));
   });
+  // The runtime's come first and by name, so that its code is the same in every program.
+  std::multimap<std::string, GlobalVariable *, std::greater<>> Variables;
+  for (GlobalVariable &G : M.globals())
+    Variables.emplace(G.getName().ends_with(RuntimeSuffix) ? G.getName() : "", &G);
   uint64_t End = 0;
-  for (GlobalVariable &G : make_early_inc_range(M.globals())) {
+  for (const auto &[Key, Variable] : Variables) {
+    GlobalVariable &G = *Variable;
     const std::optional<StringRef> Place = blockSharedPlace(G);
     if (!Place)
       continue;

@@ -56,6 +56,9 @@ inline constexpr llvm::StringLiteral UsedByAttribute = "wa-used-by";
 /// On a function: the source file that defines it.
 inline constexpr llvm::StringLiteral FileAttribute = "wa-file";
 
+/// Ends the name of each of the runtime's static symbols, which is thus the same in every program.
+inline constexpr llvm::StringLiteral RuntimeSuffix = ".rt";
+
 /// System scope until restoreAtomics, since Clang gives LLVM's own to every atomic.
 inline constexpr llvm::StringLiteral SystemScope = "wa-system";
 

@@ -110,6 +110,8 @@ static void addStages(ModulePassManager &MPM, PassBuilder &PB, const Options &Op
   if (Opts.StopAfter == "dialect")
     return;
 
+  if (Opts.AfterDialect)
+    MPM.addPass(Step(Opts.AfterDialect));
   Add({verify, limitInlining});
   // Only a target machine for NVPTX knows this one.
   consumeError(PB.parsePassPipeline(MPM, "function(nvvm-intr-range)"));
@@ -134,8 +136,10 @@ static void addStages(ModulePassManager &MPM, PassBuilder &PB, const Options &Op
   AddLLVM("globaldce");
   if (Opts.WholeProgram)
     Add({checkUndefined});
-  Add({restoreAtomics, pinFloatBits, padShared, deferInitialisers, sizeStack, keepLineTables,
-       fixNames});
+  Add({restoreAtomics, pinFloatBits, padShared, deferInitialisers});
+  if (Opts.BeforeSizing)
+    MPM.addPass(Step(Opts.BeforeSizing));
+  Add({sizeStack, keepLineTables, fixNames});
   if (Opts.SanitizeAddress) {
     Add({markForSanitizer});
     AddLLVM("asan");

@@ -11,6 +11,7 @@
 #include "llvm/IR/PassManager.h"
 
 #include <array>
+#include <functional>
 #include <string>
 
 namespace llvm {
@@ -31,11 +32,17 @@ struct Options {
   /// nothing defines stays external.
   bool WholeProgram = false;
 
+  /// Links and keeps all of the runtime, to compile it ahead of any program.
+  bool WholeRuntime = false;
+
   /// Instruments code for the CPU back end with AddressSanitizer.
   bool SanitizeAddress = false;
 
   /// The last stage to run, for debugging; empty for all of them.
   std::string StopAfter;
+
+  /// If set, these run after the dialect's passes, and before the stack is sized.
+  std::function<void(llvm::Module &)> AfterDialect, BeforeSizing;
 };
 
 /// All that may touch a file before the program is linked.

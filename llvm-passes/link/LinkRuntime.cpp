@@ -32,10 +32,12 @@ static bool isCopy(const GlobalValue &G) {
 }
 
 /// Whether the runtime's \p G is needed even if the program does not name it.
-static bool isRoot(const GlobalValue &G, const Module &Program, bool IsWhole) {
+static bool isRoot(const GlobalValue &G, const Module &Program, const Options &Opts) {
   const StringRef Name = G.getName();
+  if (Opts.WholeRuntime)
+    return true;
   if (Name == "wa__start_module")
-    return IsWhole && !defines(Program, "main");
+    return Opts.WholeProgram && !defines(Program, "main");
   return Name == "wa__setup" || (Name == "wa__work" && defines(Program, "main")) ||
          isDialectSupport(Name) || isCopy(G);
 }
@@ -82,9 +84,9 @@ static Error loadNeeded(Module &Runtime, const Module &Program) {
   return Error::success();
 }
 
-static Error link(Module &Program, StringRef Path, bool IsWhole) {
+static Error link(Module &Program, const Options &Opts) {
   SMDiagnostic Problem;
-  std::unique_ptr<Module> Runtime = getLazyIRFileModule(Path, Problem, Program.getContext());
+  std::unique_ptr<Module> Runtime = getLazyIRFileModule(Opts.RuntimePath, Problem, Program.getContext());
   if (!Runtime)
     return createStringError(Problem.getMessage());
   if (Runtime->getTargetTriple().getArch() != Program.getTargetTriple().getArch())
@@ -94,8 +96,11 @@ static Error link(Module &Program, StringRef Path, bool IsWhole) {
   Runtime->setDataLayout(Program.getDataLayout());
 
   readAnnotations(*Runtime);
+  for (GlobalValue &G : Runtime->global_values())
+    if (G.hasLocalLinkage() && G.hasName())
+      G.setName(G.getName() + RuntimeSuffix);
   for (const GlobalValue &G : Runtime->global_values())
-    if (!G.isDeclaration() && !G.hasLocalLinkage() && isRoot(G, Program, IsWhole))
+    if (!G.isDeclaration() && !G.hasLocalLinkage() && isRoot(G, Program, Opts))
       request(Program, G);
   if (Error Failure = loadNeeded(*Runtime, Program))
     return Failure;
@@ -148,7 +153,7 @@ void warpasync::linkRuntime(Module &M, const Options &Opts) {
         Exported.insert(G.getName());
 
   if (!Opts.RuntimePath.empty()) {
-    if (Error Failure = link(M, Opts.RuntimePath, Opts.WholeProgram)) {
+    if (Error Failure = link(M, Opts)) {
       M.getContext().emitError("cannot link the device runtime " + Opts.RuntimePath + ": " +
                                toString(std::move(Failure)));
       return;
@@ -157,7 +162,7 @@ void warpasync::linkRuntime(Module &M, const Options &Opts) {
 
   for (GlobalValue &G : make_early_inc_range(M.global_values())) {
     if (!G.isDeclaration()) {
-      setLinkage(G, Exported.contains(G.getName()));
+      setLinkage(G, Exported.contains(G.getName()) || (Opts.WholeRuntime && !isCopy(G)));
     } else if (G.hasExternalWeakLinkage() && (Opts.WholeProgram || isGPU(M))) {
       G.replaceAllUsesWith(Constant::getNullValue(G.getType()));
       G.eraseFromParent();

@@ -1,7 +1,8 @@
 //===- ReleaseSupport.cpp - Let unused support code go --------------------===//
 //
 // Requires: no pass will add a use of the runtime any more.
-// Ensures:  every definition marked "wa-support" is internal.
+// Ensures:  every definition marked "wa-support" is internal or, if it was weak,
+//           as free to be dropped.
 //===----------------------------------------------------------------------===//
 
 #include "Passes.h"
@@ -11,5 +12,6 @@ using namespace llvm;
 void warpasync::releaseSupport(Module &M) {
   for (GlobalValue &G : M.global_values())
     if (!G.isDeclaration() && getAttribute(G, SupportAttribute).isValid())
-      G.setLinkage(GlobalValue::InternalLinkage);
+      G.setLinkage(G.isWeakForLinker() ? GlobalValue::LinkOnceAnyLinkage
+ : GlobalValue::InternalLinkage);
 }

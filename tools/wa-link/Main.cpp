@@ -7,7 +7,9 @@
 #include "Link.h"
 #include "Passes.h"
 #include "Pipeline.h"
+#include "Prebuilt.h"
 
+#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -38,6 +40,9 @@ struct CommandLine {
   cl::opt<char> Level{"O", cl::Prefix, cl::init('2'), cl::desc("Effort in code generation, 0 to 3"),
                       cl::cat(Ours)};
   cl::opt<std::string> Runtime{"runtime", cl::desc("The device runtime's bitcode"), cl::cat(Ours)};
+  cl::opt<std::string> Prebuild{"prebuild", cl::desc("Compile the runtime alone, and keep its bitcode here"), cl::cat(Ours)};
+  cl::opt<std::string> PrebuiltPath{"prebuilt", cl::desc("Use the runtime that --prebuild made"), cl::cat(Ours)};
+  cl::opt<std::string> OwnPTX{"own-ptx", cl::desc("Also write the PTX without its prebuilt part"), cl::cat(Ours)};
   cl::opt<bool> Partial{"partial", cl::desc("The inputs are only a part of a program"),
                         cl::cat(Ours)};
   cl::opt<bool> Remarks{"remarks", cl::desc("Print the passes' decisions"), cl::cat(Ours)};
@@ -134,6 +139,8 @@ static std::unique_ptr<TargetMachine> makeMachine(const Module &M, const Command
     fail("-O takes a level from 0 to 3");
 
   TargetOptions Settings;
+  // A program takes prebuilt functions one by one: by section, or by the comments around their PTX.
+  Settings.FunctionSections = Settings.DataSections = Settings.MCOptions.AsmVerbose = !Flags.Prebuild.empty();
   if (!isGPU(M)) {
     Settings.UseInitArray = true;
     // The medium model keeps statics of gigabytes from pushing the rest out of reach.
@@ -166,7 +173,7 @@ static void inferArchitecture(const Module &M, CommandLine &Flags) {
   }
 }
 
-static void runPipeline(Module &M, const CommandLine &Flags) {
+static void runPipeline(Module &M, const CommandLine &Flags, Prebuilt *Runtime) {
   const std::unique_ptr<TargetMachine> Machine = makeMachine(M, Flags);
   M.setDataLayout(Machine->createDataLayout());
 
@@ -186,18 +193,28 @@ static void runPipeline(Module &M, const CommandLine &Flags) {
   PB.registerLoopAnalyses(Loops);
   PB.crossRegisterProxies(Loops, Functions, Components, Modules);
 
+  Options Opts;
+  Opts.RuntimePath = Flags.Runtime;
+  Opts.WholeRuntime = !Flags.Prebuild.empty();
+  Opts.WholeProgram = !Flags.Partial && !Opts.WholeRuntime;
+  Opts.SanitizeAddress = Flags.Sanitize && !isGPU(M);
+  Opts.StopAfter = Flags.StopAfter;
+  if (Opts.WholeRuntime) {
+    Opts.AfterDialect = selectEntries;
+  } else if (Runtime) {
+    Opts.AfterDialect = [=](Module &Program) { Runtime->substitute(Program); };
+    Opts.BeforeSizing = [=](Module &Program) { Runtime->bind(Program); };
+  }
   ModulePassManager MPM;
-  addWholePipeline(MPM, PB,
-                   {.RuntimePath = Flags.Runtime,
-                    .WholeProgram = !Flags.Partial,
-                    .SanitizeAddress = Flags.Sanitize && !isGPU(M),
-                    .StopAfter = Flags.StopAfter});
+  addWholePipeline(MPM, PB, Opts);
   MPM.run(M, Modules);
 }
 
-static void generateCode(Module &M, const CommandLine &Flags, raw_pwrite_stream &Stream) {
+static void generateCode(Module &M, const CommandLine &Flags, Prebuilt *Runtime, raw_pwrite_stream &Stream) {
   // A new machine, since the version of PTX depends on what the pipeline has kept.
   const std::unique_ptr<TargetMachine> Machine = makeMachine(M, Flags);
+  if (Runtime)
+    Runtime->dropBodies(M);
   legacy::PassManager Passes;
   if (Machine->addPassesToEmitFile(Passes, Stream, nullptr,
                                    isGPU(M) ? CodeGenFileType::AssemblyFile
@@ -209,6 +226,14 @@ static void generateCode(Module &M, const CommandLine &Flags, raw_pwrite_stream 
 static void stopAfterErrors(const LLVMContext &Context) {
   if (Context.getDiagHandlerPtr()->HasErrors)
     _exit(1);
+}
+
+static void writeFile(StringRef Path, function_ref<void(raw_ostream &)> Write) {
+  if (Error Failure = writeToOutput(Path, [&](raw_ostream &File) {
+        Write(File);
+        return Error::success();
+      }))
+    fail(toString(std::move(Failure)));
 }
 
 static void parseCommandLine(CommandLine &Flags, MutableArrayRef<char *> Words) {
@@ -240,21 +265,28 @@ int main(int Count, char **Words) {
   Context.setDiagnosticHandler(std::make_unique<Diagnostics>(Flags.Remarks));
   const std::unique_ptr<Module> Program = linkInputs(Flags.Inputs, Flags.Target, Context);
   inferArchitecture(*Program, Flags);
-  runPipeline(*Program, Flags);
+  std::unique_ptr<Prebuilt> Runtime;
+  if (!Flags.PrebuiltPath.empty())
+    Runtime = std::make_unique<Prebuilt>(Flags.PrebuiltPath, Context);
+  runPipeline(*Program, Flags, Runtime.get());
   stopAfterErrors(Context);
+  if (!Flags.Prebuild.empty()) {
+    exportEntries(*Program);
+    writeFile(Flags.Prebuild, [&](raw_ostream &File) { WriteBitcodeToFile(*Program, File); });
+  }
 
   SmallString<0> Result;
   raw_svector_ostream Stream(Result);
   if (WantsIR)
     Program->print(Stream, nullptr);
   else
-    generateCode(*Program, Flags, Stream);
+    generateCode(*Program, Flags, Runtime.get(), Stream);
   stopAfterErrors(Context);
-  if (Error Failure = writeToOutput(Flags.Output, [&](raw_ostream &File) {
-        File << Result;
-        return Error::success();
-      }))
-    fail(toString(std::move(Failure)));
+  if (!Flags.OwnPTX.empty())
+    writeFile(Flags.OwnPTX, [&](raw_ostream &File) { File << Result; });
+  if (Runtime && isGPU(*Program) && !WantsIR)
+    Result = Runtime->complete(Result);
+  writeFile(Flags.Output, [&](raw_ostream &File) { File << Result; });
   reportAndResetTimings();
   outs().flush();
   // Taking the module apart would only cost time.

@@ -54,6 +54,8 @@ static struct job host_link_job(const struct options *options, const struct devi
   struct list *command = &job.command;
   LIST_ADD(command, WA_CLANG, "-fuse-ld=lld", "-Wl,--gc-sections,--as-needed", device->image,
            device->cpu_code, "-o", output);
+  if (device->cpu_runtime)
+    list_add(command, device->cpu_runtime);
   if (options->product == PRODUCT_LIBRARY)
     add_library_flags(command);
   if (options->host_inputs.count) {

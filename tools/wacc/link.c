@@ -26,6 +26,16 @@ const char *find_library(const struct options *options, const char *name) {
        name, file);
 }
 
+static const char *prebuilt(const char *name) {
+  return installed(format("lib/warpasync/prebuilt-%s", name));
+}
+
+// -O3 optimises the runtime with the program. Only a final link drops what a program does not use.
+static bool uses_prebuilt(const struct options *options, enum backend backend) {
+  return options->link_level < 3 && options->product == PRODUCT_EXECUTABLE &&
+         !(backend == CPU && options->sanitize_address);
+}
+
 static struct job linker_job(const struct options *options, enum backend backend,
                              const struct list *inputs, const char *output) {
   struct job job = {};
@@ -91,7 +101,8 @@ static struct job ptxas_job(const struct options *options, const char *ptxas,
 // with the square of their size. One function at a time is linear, but calls cost more. It fails if
 // a function needs more registers than the bounds of a kernel that calls it allow.
 static bool assemble_by_function(const struct options *options, const char *ptxas,
-                                 const char *architecture, const char *ptx, const char *output) {
+                                 const char *architecture, const char *ptx, const char *runtime,
+                                 const char *output) {
   const char *nvlink = format("%.*snvlink", (int)(strlen(ptxas) - strlen("ptxas")), ptxas);
   const char *text = read_text(ptx);
   if (access(nvlink, X_OK) != 0 || !text || strstr(text, "setmaxnreg.")) // It would be ignored.
@@ -104,6 +115,8 @@ static bool assemble_by_function(const struct options *options, const char *ptxa
   struct job link = {.log = temporary("messages")};
   LIST_ADD(&link.command, nvlink, format("-arch=%s", architecture), "--suppress-stack-size-warning",
            object, "-o", output);
+  if (runtime)
+    list_add(&link.command, runtime);
   if (!job_run(&compile) || !job_run(&link))
     return false;
   fputs(job_messages(&compile), stderr);
@@ -111,13 +124,19 @@ static bool assemble_by_function(const struct options *options, const char *ptxa
 }
 
 // Leaves *cubin null where ptxas is missing or does not know the GPU: the driver can compile PTX.
-static bool assemble(const struct options *options, const char *ptx, const char **cubin) {
+// `own_ptx`, if there is one, lacks the prebuilt runtime.
+static bool assemble(const struct options *options, const char *ptx, const char *own_ptx,
+                     const char **cubin) {
   const char *ptxas = options->cubin ? find_ptxas() : nullptr;
   if (!ptxas)
     return true;
   const char *architecture = cubin_architecture(options, ptx);
   const char *output = temporary("program.cubin");
-  if (options->link_level < 3 && assemble_by_function(options, ptxas, architecture, ptx, output)) {
+  const char *runtime = prebuilt(format("%s.cubin", architecture));
+  if ((own_ptx && access(runtime, F_OK) == 0 &&
+       assemble_by_function(options, ptxas, architecture, own_ptx, runtime, output)) ||
+      (options->link_level < 3 &&
+       assemble_by_function(options, ptxas, architecture, ptx, nullptr, output))) {
     *cubin = output;
     return true;
   }
@@ -138,14 +157,20 @@ static bool assemble(const struct options *options, const char *ptx, const char 
 bool write_program(const struct options *options, const struct list inputs[BACKENDS],
                    const char *output) {
   const char *code[BACKENDS] = {temporary("program.ptx"), temporary("program.o")};
+  const char *own_ptx = uses_prebuilt(options, NVPTX) ? temporary("own.ptx") : nullptr;
   struct job jobs[BACKENDS];
   for (enum backend backend = NVPTX; backend < BACKENDS; backend++) {
     jobs[backend] = linker_job(options, backend, &inputs[backend], code[backend]);
+    if (uses_prebuilt(options, backend))
+      list_add(&jobs[backend].command,
+               format("--prebuilt=%s", prebuilt(format("%s.bc", backend_name(backend)))));
+    if (backend == NVPTX && own_ptx)
+      list_add(&jobs[backend].command, format("--own-ptx=%s", own_ptx));
     jobs[backend].log = temporary("messages");
     job_start(&jobs[backend]);
   }
   const char *cubin = nullptr;
-  bool succeeded = job_succeeds(&jobs[NVPTX]) && assemble(options, code[NVPTX], &cubin);
+  bool succeeded = job_succeeds(&jobs[NVPTX]) && assemble(options, code[NVPTX], own_ptx, &cubin);
   succeeded &= job_succeeds(&jobs[CPU]);
   print_merged_messages(job_messages(&jobs[NVPTX]), job_messages(&jobs[CPU]));
   if (!succeeded)
@@ -153,6 +178,7 @@ bool write_program(const struct options *options, const struct list inputs[BACKE
   const char *ptx = read_text(code[NVPTX]);
   struct device_code device = {.image = write_image_assembly(options->module, code[NVPTX], cubin),
                                .cpu_code = code[CPU],
+ .cpu_runtime = uses_prebuilt(options, CPU) ? prebuilt("cpu.o") : nullptr,
                                .has_main = ptx && strstr(ptx, ".entry wa__work(")};
   return link_host(options, &device, output);
 }
