@@ -86,7 +86,8 @@ static Error loadNeeded(Module &Runtime, const Module &Program) {
 
 static Error link(Module &Program, const Options &Opts) {
   SMDiagnostic Problem;
-  std::unique_ptr<Module> Runtime = getLazyIRFileModule(Opts.RuntimePath, Problem, Program.getContext());
+  std::unique_ptr<Module> Runtime =
+      getLazyIRFileModule(Opts.RuntimePath, Problem, Program.getContext());
   if (!Runtime)
     return createStringError(Problem.getMessage());
   if (Runtime->getTargetTriple().getArch() != Program.getTargetTriple().getArch())

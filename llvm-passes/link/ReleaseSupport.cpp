@@ -13,5 +13,5 @@ void warpasync::releaseSupport(Module &M) {
   for (GlobalValue &G : M.global_values())
     if (!G.isDeclaration() && getAttribute(G, SupportAttribute).isValid())
       G.setLinkage(G.isWeakForLinker() ? GlobalValue::LinkOnceAnyLinkage
- : GlobalValue::InternalLinkage);
+                                       : GlobalValue::InternalLinkage);
 }

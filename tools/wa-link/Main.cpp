@@ -40,9 +40,12 @@ struct CommandLine {
   cl::opt<char> Level{"O", cl::Prefix, cl::init('2'), cl::desc("Effort in code generation, 0 to 3"),
                       cl::cat(Ours)};
   cl::opt<std::string> Runtime{"runtime", cl::desc("The device runtime's bitcode"), cl::cat(Ours)};
-  cl::opt<std::string> Prebuild{"prebuild", cl::desc("Compile the runtime alone, and keep its bitcode here"), cl::cat(Ours)};
-  cl::opt<std::string> PrebuiltPath{"prebuilt", cl::desc("Use the runtime that --prebuild made"), cl::cat(Ours)};
-  cl::opt<std::string> OwnPTX{"own-ptx", cl::desc("Also write the PTX without its prebuilt part"), cl::cat(Ours)};
+  cl::opt<std::string> Prebuild{
+      "prebuild", cl::desc("Compile the runtime alone, and keep its bitcode here"), cl::cat(Ours)};
+  cl::opt<std::string> PrebuiltPath{"prebuilt", cl::desc("Use the runtime that --prebuild made"),
+                                    cl::cat(Ours)};
+  cl::opt<std::string> OwnPTX{"own-ptx", cl::desc("Also write the PTX without its prebuilt part"),
+                              cl::cat(Ours)};
   cl::opt<bool> Partial{"partial", cl::desc("The inputs are only a part of a program"),
                         cl::cat(Ours)};
   cl::opt<bool> Remarks{"remarks", cl::desc("Print the passes' decisions"), cl::cat(Ours)};
@@ -140,7 +143,8 @@ static std::unique_ptr<TargetMachine> makeMachine(const Module &M, const Command
 
   TargetOptions Settings;
   // A program takes prebuilt functions one by one: by section, or by the comments around their PTX.
-  Settings.FunctionSections = Settings.DataSections = Settings.MCOptions.AsmVerbose = !Flags.Prebuild.empty();
+  Settings.FunctionSections = Settings.DataSections = Settings.MCOptions.AsmVerbose =
+      !Flags.Prebuild.empty();
   if (!isGPU(M)) {
     Settings.UseInitArray = true;
     // The medium model keeps statics of gigabytes from pushing the rest out of reach.
@@ -210,7 +214,8 @@ static void runPipeline(Module &M, const CommandLine &Flags, Prebuilt *Runtime) 
   MPM.run(M, Modules);
 }
 
-static void generateCode(Module &M, const CommandLine &Flags, Prebuilt *Runtime, raw_pwrite_stream &Stream) {
+static void generateCode(Module &M, const CommandLine &Flags, Prebuilt *Runtime,
+                         raw_pwrite_stream &Stream) {
   // A new machine, since the version of PTX depends on what the pipeline has kept.
   const std::unique_ptr<TargetMachine> Machine = makeMachine(M, Flags);
   if (Runtime)

@@ -79,11 +79,13 @@ void warpasync::selectEntries(Module &M) {
   appendToCompilerUsed(M, Entries);
 }
 
-/// The host finds some of the GPU's variables by name. On the CPU, no name may be one of the host's.
+/// The host finds some of the GPU's variables by name. On the CPU, no name may be one of the
+/// host's.
 static std::string finalName(const GlobalValue &G) {
   const Attribute Source = getAttribute(G, PrebuiltAttribute);
   const StringRef Stem = Source.isValid() ? Source.getValueAsString() : G.getName();
-  const bool Keeps = Source.isValid() && Stem.starts_with(isGPU(*G.getParent()) ? "wa__" : "wa__cpu_");
+  const bool Keeps =
+      Source.isValid() && Stem.starts_with(isGPU(*G.getParent()) ? "wa__" : "wa__cpu_");
   std::string Name = (Keeps ? "" : Source.isValid() ? "wa__rt_" : "wa__own_") + Stem.str();
   replace(Name, '.', '$');
   return Name;

@@ -50,14 +50,25 @@ static void forEachMention(GlobalValue &G, SmallPtrSetImpl<Constant *> &Seen,
       for_each(I.operand_values(), Follow);
 }
 
-/// The entries and imports that \p Entry mentions, itself or in its private parts.
-Prebuilt::Symbols Prebuilt::externalsOf(Function &Entry) {
+static bool callsIndirectly(const GlobalValue &G) {
+  const auto *F = dyn_cast<Function>(&G);
+  return F && any_of(instructions(*F), [](const Instruction &I) {
+           const auto *Call = dyn_cast<CallInst>(&I);
+           return Call && Call->isIndirectCall();
+         });
+}
+
+/// The entries and imports that \p Entry mentions, itself or in its private parts. It gives nothing
+/// if there is an indirect call: that costs a larger stack, and most programs can optimise it away.
+std::optional<Prebuilt::Symbols> Prebuilt::externalsOf(Function &Entry) {
   Symbols Externals;
   SmallPtrSet<Constant *, 32> Seen;
   for (Symbols Work = {&Entry}; !Work.empty();) {
     GlobalValue *Next = Work.pop_back_val();
     if (Error Failure = Next->materialize())
       fail(Path + ": " + toString(std::move(Failure)));
+    if (callsIndirectly(*Next))
+      return std::nullopt;
     forEachMention(*Next, Seen, [&](GlobalValue &G) {
       (getAttribute(G, PrebuiltAttribute).isValid() ? Externals : Work).push_back(&G);
     });
@@ -107,7 +118,8 @@ static SetVector<Value *> findChanged(Module &Program, const Module &Code) {
 }
 
 static void makeStandIn(Function &F, const Function &Entry, ArrayRef<GlobalValue *> Needs) {
-  const bool IsSupport = F.hasFnAttribute(SupportAttribute), IsCopy = F.hasFnAttribute(CopyAttribute);
+  const bool IsSupport = F.hasFnAttribute(SupportAttribute),
+             IsCopy = F.hasFnAttribute(CopyAttribute);
   F.deleteBody();
   F.setAttributes(Entry.getAttributes());
   F.setLinkage(IsSupport || IsCopy ? GlobalValue::WeakAnyLinkage : GlobalValue::LinkOnceAnyLinkage);
@@ -133,14 +145,17 @@ void Prebuilt::substitute(Module &Program) {
       continue;
     auto *Own = cast_if_present<Function>(counterpart(Entry, Program));
     if (!Own) {
-      if (Value *Other = Program.getNamedValue(Entry.getFnAttribute(PrebuiltAttribute).getValueAsString()))
+      if (Value *Other =
+              Program.getNamedValue(Entry.getFnAttribute(PrebuiltAttribute).getValueAsString()))
         Changed.insert(Other);
       continue;
     }
-    Symbols Externals = externalsOf(Entry);
-    if (!all_of(Externals, [&](const GlobalValue *G) { return counterpart(*G, Program); }))
+    std::optional<Symbols> Externals = externalsOf(Entry);
+    if (Externals &&
+        all_of(*Externals, [&](const GlobalValue *G) { return counterpart(*G, Program); }))
+      Candidates[Own] = {&Entry, std::move(*Externals)};
+    else
       Changed.insert(Own);
-    Candidates[Own] = {&Entry, std::move(Externals)};
   }
   addUsers(Changed);
   // An entry can also call one that only a later pass brought in, such as memcpy().
@@ -217,12 +232,13 @@ std::string Prebuilt::complete(StringRef PTX) const {
   const auto File = MemoryBuffer::getFile(TextPath);
   if (!File)
     fail("cannot read the prebuilt runtime " + TextPath + ": " + File.getError().message());
-  // A function starts on the line after this comment, and ends on the line after the other.
   static constexpr StringLiteral Begin = "// -- Begin function ", End = "// -- End function\n}\n";
   StringMap<StringRef> Texts;
-  for (StringRef Part : drop_begin(split((*File)->getBuffer(), Begin))) {
-    const auto [Name, Rest] = Part.split('\n');
-    Texts[Name] = Rest.take_front(Rest.find(End) + End.size());
+  for (const StringRef Part : split((*File)->getBuffer(), End)) {
+    // The first comment stands before or inside the prototype, and may follow declarations.
+    const StringRef Head = Part.split("\n{\n").first;
+    const StringRef Name = Head.split(Begin).second.split('\n').first;
+    Texts[Name] = Part.substr(Head.rfind('\n', Head.rfind(".func ")) + 1);
   }
 
   static constexpr StringLiteral Outside = "\n.extern .func";
@@ -233,6 +249,6 @@ std::string Prebuilt::complete(StringRef PTX) const {
     Whole += (Texts.lookup(Name).split("\n{\n").first + "\n;\n").str();
   }
   for (const std::string &Name : Dropped)
-    Whole += Texts.lookup(Name);
+    Whole += (Texts.lookup(Name) + End).str();
   return Whole;
 }

@@ -32,7 +32,8 @@ public:
   /// \p Path is the bitcode that exportEntries left. For the GPU, its PTX is beside it.
   Prebuilt(llvm::StringRef Path, llvm::LLVMContext &Context);
 
-  /// After the dialect's passes: makes a stand-in of each entry that would compile to the same code.
+  /// After the dialect's passes: makes a stand-in of each entry that would compile to the same
+  /// code.
   void substitute(llvm::Module &Program);
 
   /// After optimisation: binds the stand-ins that are left, and their imports, to the prebuilt
@@ -47,7 +48,7 @@ public:
 
 private:
   using Symbols = llvm::SmallVector<llvm::GlobalValue *>;
-  Symbols externalsOf(llvm::Function &Entry);
+  std::optional<Symbols> externalsOf(llvm::Function &Entry);
 
   std::string Path;
   std::unique_ptr<llvm::Module> Code;

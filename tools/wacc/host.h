@@ -5,8 +5,8 @@
 #include "options.h"
 
 struct device_code {
-  const char *image;    ///< From write_image_assembly().
-  const char *cpu_code; ///< An object.
+  const char *image;       ///< From write_image_assembly().
+  const char *cpu_code;    ///< An object.
   const char *cpu_runtime; ///< The prebuilt object that it needs, or null.
   bool has_main;
 };

@@ -132,7 +132,7 @@ static bool assemble(const struct options *options, const char *ptx, const char 
     return true;
   const char *architecture = cubin_architecture(options, ptx);
   const char *output = temporary("program.cubin");
-  const char *runtime = prebuilt(format("%s.cubin", architecture));
+  const char *runtime = format("%s/prebuilt-%s.cubin", installed("lib/warpasync"), architecture);
   if ((own_ptx && access(runtime, F_OK) == 0 &&
        assemble_by_function(options, ptxas, architecture, own_ptx, runtime, output)) ||
       (options->link_level < 3 &&
@@ -178,7 +178,8 @@ bool write_program(const struct options *options, const struct list inputs[BACKE
   const char *ptx = read_text(code[NVPTX]);
   struct device_code device = {.image = write_image_assembly(options->module, code[NVPTX], cubin),
                                .cpu_code = code[CPU],
- .cpu_runtime = uses_prebuilt(options, CPU) ? prebuilt("cpu.o") : nullptr,
+                               .cpu_runtime =
+                                   uses_prebuilt(options, CPU) ? prebuilt("cpu.o") : nullptr,
                                .has_main = ptx && strstr(ptx, ".entry wa__work(")};
   return link_host(options, &device, output);
 }

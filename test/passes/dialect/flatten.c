@@ -19,7 +19,7 @@ static __warp_async int recursive(int x) { return x ? await recursive(x - 1) : 0
 // BLOCKING: ret i32
 __warp_kernel void kernel(int *x) { *x = block_on(small(*x)); }
 
-// ROOT-LABEL: define {{.*}} @wa__future_wa__run_main_0.body(
+// ROOT-LABEL: define {{.*}} @wa__future_wa__run_main_0.rt.body(
 // ROOT: call void @wa.stop(i64 2,
 // ROOT: call ptr @apart.ramp(
 // ROOT: call ptr @recursive.ramp(
