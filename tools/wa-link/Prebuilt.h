@@ -21,10 +21,10 @@ inline constexpr llvm::StringLiteral PrebuiltAttribute = "wa-prebuilt";
 inline constexpr llvm::StringLiteral HashesMetadata = "wa.hashes";
 
 /// Reduces the whole runtime, after the dialect's passes, to its entries and what they call.
-void selectEntries(llvm::Module &Runtime);
+void selectEntries(llvm::Module &M);
 
 /// Gives the symbols of that module, once it is optimised, their final names and linkage.
-void exportEntries(llvm::Module &Runtime);
+void exportEntries(llvm::Module &M);
 
 /// Puts prebuilt code into a program.
 class Prebuilt {
