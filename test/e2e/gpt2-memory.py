@@ -54,15 +54,21 @@ def free_bytes() -> int:
 
 
 def peak_bytes(*command: str | Path) -> int:
-    before = least = free_bytes()
+    """A run counts only if all is as before once it has ended. Else another process came or went."""
     environment = {**os.environ, "WA_HEAP": "4M"}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            least = min(least, free_bytes())
-            time.sleep(0.001)
-    assert process.returncode == 0, f"{command[0]} failed"
-    assert free_bytes() == before, "something else is using the GPU"
-    return before - least
+    for _ in range(4):
+        before = least = free_bytes()
+        with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                least = min(least, free_bytes())
+                time.sleep(0.001)
+        assert process.returncode == 0, f"{command[0]} failed"
+        for _ in range(50):
+            if abs(free_bytes() - before) < 3 * MB:
+                return before - least
+            time.sleep(0.01)
+        print(f"the free memory went from {before} to {free_bytes()} bytes", flush=True)
+    sys.exit("something else is using the GPU")
 
 
 def main() -> int:

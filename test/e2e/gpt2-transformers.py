@@ -121,7 +121,7 @@ def check_greedy(work: Path, folder: Path, model: GPT2LMHeadModel, prompts: list
         options = ["--prompt", jobs[job][1], "--tokens", TOKENS, "--logits", work / f"logits{job}"]
         return run(jobs[job][0], "--model", folder, "--dtype", "f32", *options)
 
-    with ThreadPoolExecutor(4 if ON_GPU else 1) as pool:
+    with ThreadPoolExecutor(8 if ON_GPU else 1) as pool:
         texts = list(pool.map(generate, range(len(jobs))))
     worst = {program: 0.0 for program, _ in jobs}
     seen: set[int] = set()
