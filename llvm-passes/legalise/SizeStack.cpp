@@ -1,7 +1,7 @@
 //===- SizeStack.cpp - Work out the stack of a thread ---------------------===//
 //
-// The driver sizes the stack itself unless it meets recursion, an indirect call
-// or a dynamic alloca. Then it allows 1 KiB, which ordinary C overflows.
+// The driver sizes the stack itself unless it meets a dynamic alloca, or calls
+// that may recurse. Then it allows 1 KiB, which ordinary C overflows.
 //
 // Requires: optimised code.
 // Ensures:  wa__stack_bytes is 0 where the driver needs no help, and otherwise
@@ -53,32 +53,37 @@ static uint64_t estimateFrame(const Function &F) {
   return Locals + std::min(Saved, MaxSavedRegisterBytes);
 }
 
-/// Lets each indirect call reach the functions of its type whose address is taken. Tells whether
-/// there is one.
-static bool addIndirectCalls(Module &M, CallGraph &Graph) {
+static bool isIndirectTarget(const Function &F) {
+  return F.getCallingConv() != CallingConv::PTX_Kernel && F.hasAddressTaken();
+}
+
+/// Lets each indirect call reach the functions of its type whose address is taken. Gives the
+/// functions that have one.
+static SmallPtrSet<const Function *, 8> addIndirectCalls(Module &M, CallGraph &Graph) {
   DenseMap<const FunctionType *, SmallVector<Function *>> Targets;
   for (Function &F : M)
-    if (F.getCallingConv() != CallingConv::PTX_Kernel && F.hasAddressTaken())
+    if (isIndirectTarget(F))
       Targets[F.getFunctionType()].push_back(&F);
 
-  bool Found = false;
+  SmallPtrSet<const Function *, 8> Callers;
   for (Function &F : M) {
     SmallPtrSet<const FunctionType *, 4> Seen;
     for (Instruction &I : instructions(F)) {
       const auto *Call = dyn_cast<CallInst>(&I);
       if (!Call || !Call->isIndirectCall() || !Seen.insert(Call->getFunctionType()).second)
         continue;
-      Found = true;
+      Callers.insert(&F);
       for (const Function *Target : Targets.lookup(Call->getFunctionType()))
         Graph[&F]->addCalledFunction(nullptr, Graph[Target]);
     }
   }
-  return Found;
+  return Callers;
 }
 
 static uint64_t estimateStack(Module &M) {
   CallGraph Graph(M);
-  bool NeedsHelp = addIndirectCalls(M, Graph);
+  SmallPtrSet<const Function *, 8> ReachIndirectCalls = addIndirectCalls(M, Graph);
+  bool NeedsHelp = false;
   // Bytes below a function's caller: with no recursion, and for recursion on top of that.
   DenseMap<const CallGraphNode *, std::pair<uint64_t, uint64_t>> Needs;
   uint64_t Deepest = 0;
@@ -95,7 +100,11 @@ static uint64_t estimateStack(Module &M) {
       for (const CallGraphNode::CallRecord &Call : *Node) {
         Below = std::max(Below, Needs.lookup(Call.second).first);
         Recursion = std::max(Recursion, Needs.lookup(Call.second).second);
+        if (ReachIndirectCalls.contains(Call.second->getFunction()))
+          ReachIndirectCalls.insert(F);
       }
+      // PTX has fewer types than the IR, so ptxas may see a cycle where this graph has none.
+      NeedsHelp |= isIndirectTarget(*F) && ReachIndirectCalls.contains(F);
     }
     if (Frames && Component.hasCycle()) {
       NeedsHelp = true;

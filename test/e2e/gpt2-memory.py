@@ -86,7 +86,9 @@ def main() -> int:
     print(f"a bare context takes {fixed['layers'] / MB:.0f} MB")
     print(f"gpt2-inference with no weights takes {fixed['inference'] / MB:.0f} MB")
     every = [f"{program}:{dtype}" for program in fixed for dtype in ("f32", "f16", "int4")]
-    status = 0
+    # On an H100, each KiB of a thread's stack costs half as much as a bare context.
+    status = int(fixed["inference"] > 2.5 * fixed["layers"])
+    print(f"{'FAIL' if status else 'ok'} fixed_memory")
     for case in sys.argv[2:] or every:
         program, dtype = case.split(":")
         weights = count * {"f32": 4, "f16": 2, "int4": 0.5 + 2 / 32}[dtype]
