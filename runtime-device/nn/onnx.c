@@ -1,5 +1,6 @@
 // Three kernels for tensors of any type and strides, of which ONNX's operators are made where no
-// quicker kernel serves. Reals are worked on as doubles, and integers in 64 bits.
+// quicker kernel serves. Reals are worked on as doubles, and integers in 64 bits. A fourth
+// packs weights.
 #include "nn/element.h"
 #include "nn/onnx_arguments.h"
 
@@ -212,12 +213,13 @@ PART number evaluate(const struct wa__onnx_map *map, int64_t position, number a,
 #define KERNEL __warp_kernel __warp_bounds(WA__ONNX_THREADS, 4) void
 
 KERNEL onnx_map(const __grid_constant struct wa__onnx_map map) {
-  int64_t position = thread_in_grid();
-  if (position >= map.walk.count)
-    return;
-  struct offsets at = locate(&map.walk, position);
-  put(map.to, map.c.data ? position : at.of[2],
-      evaluate(&map, position, get(map.a, at.of[0]), get(map.b, at.of[1]), get(map.c, at.of[2])));
+  int64_t position = thread_in_grid() * map.share, end = position + map.share;
+#pragma nounroll
+  for (; position < end && position < map.walk.count; position++) {
+    struct offsets at = locate(&map.walk, position);
+    put(map.to, map.c.data ? position : at.of[2],
+        evaluate(&map, position, get(map.a, at.of[0]), get(map.b, at.of[1]), get(map.c, at.of[2])));
+  }
 }
 
 /// Whether `x` takes the place of `best`. NaN beats every number, as in NumPy.
@@ -284,5 +286,19 @@ KERNEL onnx_index(const __grid_constant struct wa__onnx_index job) {
     else if (is_inside)
       put(job.table, at.of[0],
           combine(job.how, get(job.table, at.of[0]), get(job.items, at.of[2]), job.table.type));
+  }
+}
+
+KERNEL onnx_pack(const __grid_constant struct wa__onnx_pack job) {
+  int64_t blocks = wa_block_count(0), threads = wa_thread_count(0), first = wa_thread_index(0);
+  for (int64_t line = wa_block_index(0); line < job.lines; line += blocks) {
+    for (int64_t term = first; term < job.terms; term += threads) {
+      int64_t to = (line * job.to_line) + term;
+      int64_t from = (line * job.from_line) + (term * job.from_term);
+      if (job.is_wide)
+        ((uint32_t *)job.to)[to] = ((const uint32_t *)job.from)[from];
+      else
+        ((uint16_t *)job.to)[to] = ((const uint16_t *)job.from)[from];
+    }
   }
 }

@@ -103,8 +103,8 @@ struct wa__alarm {
   int32_t *words, node;
 };
 
-/// A thread for each position of `walk`, whose tensors are `a`, `b` and `c`. With no `c` the third
-/// is `to`, which is otherwise dense.
+/// A thread for each `share` of the positions of `walk`, whose tensors are `a`, `b` and `c`. With
+/// no `c` the third is `to`, which is otherwise dense.
 struct wa__onnx_map {
   struct wa__operand to, a, b, c;
   enum wa__formula how;
@@ -112,6 +112,7 @@ struct wa__onnx_map {
   struct wa__number constant;
   struct wa__alarm alarm;
   struct wa__walk walk;
+  int64_t share;
 };
 
 enum wa__fold {
@@ -150,6 +151,15 @@ struct wa__onnx_index {
   } axes[WA_MAX_RANK];
   struct wa__alarm alarm;
   struct wa__walk walk;
+};
+
+/// Copies the terms of a matrix's lines to where they are adjacent. Blocks take the lines in turn,
+/// and their threads the terms. Strides are in elements, of 4 bytes or else 2.
+struct wa__onnx_pack {
+  void *to;
+  const void *from;
+  int64_t lines, terms, to_line, from_line, from_term;
+  bool is_wide;
 };
 
 static inline bool wa__is_floating(wa_dtype type) {

@@ -1,4 +1,4 @@
-// NumPy's files of one array, little-endian and in C order.
+// NumPy's files of one array, little-endian.
 #include "tool.h"
 
 #include <sys/stat.h>
@@ -21,20 +21,37 @@ static int parse_header(const char *path, const char *header, wa_array *array) {
   int kind = 0;
   while (kind < TYPES && (strncmp(code, types[kind].code, 3) != 0 || code[3] != '\''))
     kind++;
-  if (kind == TYPES || strncmp(after_key(header, "'fortran_order':"), "False", 5) != 0)
-    return wa_fail(-ENOTSUP, "%s: want little-endian reals, integers or bools, in C order", path);
+  if (kind == TYPES)
+    return wa_fail(-ENOTSUP, "%s: want little-endian reals, integers or bools", path);
   array->dtype = types[kind].type;
-  array->bytes = wa_dtype_bits(array->dtype) / 8;
+  int64_t span = wa_dtype_bits(array->dtype) / 8; // A size of 0 does not excuse the others.
+  array->bytes = span;
   while (*at != ')') {
     size_t digits = strspn(at, "0123456789");
     int64_t size = strtoll(at, nullptr, 10);
     if (!digits || digits > 18 || array->rank == WA_MAX_RANK ||
-        __builtin_mul_overflow(array->bytes, size, &array->bytes))
+        __builtin_mul_overflow(span, size ? size : 1, &span))
       return wa_fail(-EINVAL, "%s: want a shape of at most %d sizes", path, WA_MAX_RANK);
     array->shape[array->rank++] = size;
+    array->bytes *= size;
     at += digits + strspn(at + digits, ", ");
   }
   return 0;
+}
+
+/// NumPy saves a transposed array so: its first axis is the one that changes fastest.
+static bool read_fortran_order(FILE *file, const wa_array *array, char *to) {
+  size_t item = wa_dtype_bits(array->dtype) / 8;
+  for (size_t i = 0; i < array->bytes / item; i++) {
+    size_t place = 0, rest = i;
+    for (int axis = 0; axis < array->rank; axis++) {
+      place = (place * array->shape[axis]) + (rest % array->shape[axis]);
+      rest /= array->shape[axis];
+    }
+    if (fread(to + (place * item), item, 1, file) != 1)
+      return false;
+  }
+  return true;
 }
 
 static int read_stream(const char *path, FILE *file, wa_array **array) {
@@ -46,6 +63,10 @@ static int read_stream(const char *path, FILE *file, wa_array **array) {
       fread(&length, start[6] == 1 ? 2 : 4, 1, file) != 1 || length > MAX_HEADER ||
       fread(header, length, 1, file) != 1 || fstat(fileno(file), &status) < 0)
     return wa_fail(-EINVAL, "%s is not a .npy file", path);
+  const char *order = after_key(header, "'fortran_order':");
+  bool is_transposed = strncmp(order, "True", 4) == 0;
+  if (!is_transposed && strncmp(order, "False", 5) != 0)
+    return wa_fail(-EINVAL, "%s does not say in which order its elements are", path);
   wa_array head = {};
   int result = parse_header(path, header, &head);
   if (result < 0)
@@ -57,9 +78,9 @@ static int read_stream(const char *path, FILE *file, wa_array **array) {
     return wa_fail(-ENOMEM, "%s: out of memory", path);
   head.data = *array + 1;
   **array = head;
-  return fread(*array + 1, 1, head.bytes, file) == head.bytes
-             ? 0
-             : wa_fail(-EIO, "cannot read %s", path);
+  bool is_read = is_transposed ? read_fortran_order(file, &head, (char *)(*array + 1))
+                               : fread(*array + 1, 1, head.bytes, file) == head.bytes;
+  return is_read ? 0 : wa_fail(-EIO, "cannot read %s", path);
 }
 
 int read_npy(const char *path, wa_array **array) {

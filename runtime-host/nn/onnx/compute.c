@@ -3,6 +3,8 @@
 
 extern const wa_module wa__nn_onnx;
 
+enum { CPU_SHARE = 256 }; // There, starting a thread costs far more than an element does.
+
 static wa_shape shape_for(int64_t count) {
   return wa_shape_1d(wa__divide_up(count, WA__ONNX_THREADS),
                      count < WA__ONNX_THREADS ? count : WA__ONNX_THREADS);
@@ -35,6 +37,28 @@ static bool runs_forwards(const wa_tensor *x) {
   return true;
 }
 
+bool wa__onnx_is_channels_last(const wa_tensor *x) {
+  return is_image(x) && x->strides[1] == 1 && x->dims.size[1] > 1 && x->strides[3] > 1 &&
+         x->strides[2] > x->strides[3] && !wa__is_dense(x);
+}
+
+/// Images as [batch, height, width, channels], or back again.
+static wa_tensor turned(wa_tensor x, bool turns_back) {
+  wa_tensor view = x;
+  for (int axis = 1; axis < 4; axis++) {
+    int old = ((axis + turns_back) % 3) + 1;
+    view.dims.size[axis] = x.dims.size[old];
+    view.strides[axis] = x.strides[old];
+  }
+  return view;
+}
+
+static wa_tensor *turn_back(struct run *run, wa_tensor *y) {
+  wa_tensor view = turned(*y, true), *images = wa__view(run->pass, y, &view);
+  wa_pass_discard(run->pass, y);
+  return wa__onnx_checked(run, images);
+}
+
 void wa__onnx_map_into(struct run *run, const wa_tensor *to, struct formula formula) {
   const wa_tensor *given[] = {formula.a, formula.b, formula.c};
   wa_tensor wide[] = {{}, {}, *to};
@@ -51,27 +75,29 @@ void wa__onnx_map_into(struct run *run, const wa_tensor *to, struct formula form
     return;
   if (formula.how == DO_COPY && wa__is_real(to->type) && wa__is_real(wide[0].type) &&
       runs_forwards(wide)) {
-    wa__copy(run->pass, to, wide);
+    wa_tensor target = *to;
+    if (wa__onnx_is_channels_last(to)) // The last axis is the one that goes in vectors.
+      target = turned(target, false), wide[0] = turned(wide[0], false);
+    wa__copy(run->pass, &target, wide);
     return;
   }
-  struct wa__onnx_map map = {
-      operand(to),        operand(formula.a),
-      operand(formula.b), operand(formula.c),
-      formula.how,        formula.alpha,
-      formula.beta,       formula.constant,
-      alarm_of(run),      wa__walk(&to->dims, wide[0].strides, wide[1].strides, wide[2].strides)};
-  wa__pass_launch(run->pass, &wa__nn_onnx, "onnx_map", shape_for(map.walk.count), map);
+  struct wa__onnx_map map = {operand(to),
+                             operand(formula.a),
+                             operand(formula.b),
+                             operand(formula.c),
+                             formula.how,
+                             formula.alpha,
+                             formula.beta,
+                             formula.constant,
+                             alarm_of(run),
+                             wa__walk(&to->dims, wide[0].strides, wide[1].strides, wide[2].strides),
+                             run->pass->info.is_gpu ? 1 : CPU_SHARE};
+  wa_shape shape = shape_for(wa__divide_up(map.walk.count, map.share));
+  wa__pass_launch(run->pass, &wa__nn_onnx, "onnx_map", shape, map);
 }
 
-wa_tensor *wa__onnx_map(struct run *run, wa_dtype type, struct formula formula) {
-  wa_dims dims = formula.a->dims;
-  const wa_tensor *others[] = {formula.b, formula.c};
-  for (int i = 0; i < 2; i++) {
-    wa_dims so_far = dims;
-    REQUIRE(!others[i] || wa__broadcast_dims(&so_far, &others[i]->dims, &dims),
-            "%s and %s do not broadcast", wa__describe(formula.a->type, &so_far).text,
-            WA__DESCRIBE(others[i]));
-  }
+static wa_tensor *map_densely(struct run *run, wa_dtype type, wa_dims dims,
+                              struct formula formula) {
   static const struct {
     enum wa__formula formula;
     wa_binary binary;
@@ -85,6 +111,45 @@ wa_tensor *wa__onnx_map(struct run *run, wa_dtype type, struct formula formula) 
   wa_tensor *y = fresh(run, type, dims);
   wa__onnx_map_into(run, y, formula);
   return y;
+}
+
+wa_tensor *wa__onnx_map(struct run *run, wa_dtype type, struct formula formula) {
+  wa_dims dims = formula.a->dims;
+  const wa_tensor **operands[] = {&formula.a, &formula.b, &formula.c};
+  for (int i = 1; i < WA__OPERANDS; i++) {
+    const wa_tensor *x = *operands[i];
+    wa_dims so_far = dims;
+    REQUIRE(!x || wa__broadcast_dims(&so_far, &x->dims, &dims), "%s and %s do not broadcast",
+            wa__describe(formula.a->type, &so_far).text, WA__DESCRIBE(x));
+  }
+  bool turns = false;
+  for (int i = 0; i < WA__OPERANDS; i++)
+    turns |= *operands[i] && wa__onnx_is_channels_last(*operands[i]);
+  if (!turns || dims.rank != 4 || formula.how == DO_COPY)
+    return map_densely(run, type, dims, formula);
+  wa_tensor views[WA__OPERANDS];
+  for (int i = 0; i < WA__OPERANDS; i++) {
+    if (*operands[i]) {
+      views[i] = turned(wa__broadcast(*operands[i], &dims), false);
+      *operands[i] = &views[i];
+    }
+  }
+  return turn_back(run, map_densely(run, type, formula.a->dims, formula));
+}
+
+wa_tensor *wa__onnx_activate(struct run *run, wa_activation how, wa_tensor *x) {
+  static const enum wa__formula exact[] = {
+      [WA_RELU] = DO_MAX,     [WA_GELU] = DO_GELU,       [WA_GELU_TANH] = DO_GELU_TANH,
+      [WA_SILU] = DO_SIGMOID, [WA_SIGMOID] = DO_SIGMOID, [WA_TANH] = DO_TANH};
+  if (!wa__is_real(x->type)) {
+    wa_tensor *y = apply(run, exact[how], x, nullptr);
+    return how == WA_SILU ? apply(run, DO_MULTIPLY, x, y) : y;
+  }
+  bool turns = wa__onnx_is_channels_last(x);
+  wa_tensor view = turns ? turned(*x, false) : *x;
+  wa_tensor *y = wa__onnx_checked(
+      run, wa_nn_activate(run->pass, how, wa__onnx_checked(run, wa__view(run->pass, x, &view))));
+  return turns ? turn_back(run, y) : y;
 }
 
 wa_tensor *wa__onnx_scalar(struct run *run, wa_dtype type, struct wa__number value) {
@@ -132,13 +197,26 @@ wa_tensor *wa__onnx_reduce(struct run *run, enum wa__fold how, wa_tensor *x, uns
     dims.size[axis] = axes >> axis & 1 ? 1 : dims.size[axis];
   }
   bool finds = how >= FOLD_FIRST_MAX;
-  if (wa__is_real(x->type) && inner.dims.rank == 1 && inner.dims.size[0] && !finds &&
+  if (axes == 12 && (how == FOLD_MEAN || how == FOLD_MAX) && wa__onnx_is_channels_last(x)) {
+    wa_pool2d_options options = {.how = how == FOLD_MEAN ? WA_POOL_AVERAGE : WA_POOL_MAX};
+    return wa__onnx_checked(run, wa_nn_pool2d(run->pass, x, options, nullptr));
+  }
+  struct wa__walk walk = wa__walk(&inner.dims, inner.a, nullptr, nullptr);
+  if (wa__is_real(x->type) && inner.dims.rank && walk.rank == 1 && walk.count && !finds &&
       how != FOLD_PRODUCT) {
     static const wa_reduction quick[] = {[FOLD_SUM] = WA_REDUCE_SUM,
                                          [FOLD_MEAN] = WA_REDUCE_MEAN,
                                          [FOLD_MAX] = WA_REDUCE_MAX,
                                          [FOLD_MIN] = WA_REDUCE_MIN};
-    return wa__onnx_checked(run, wa_nn_reduce(run->pass, quick[how], x, __builtin_ctz(axes)));
+    int axis = __builtin_ctz(axes);
+    wa_tensor rows = *x;
+    rows.dims = dims;
+    rows.dims.size[axis] = walk.count;
+    rows.strides[axis] = walk.axes[0].stride[0];
+    wa_tensor *view = wa__onnx_checked(run, wa__view(run->pass, x, &rows));
+    wa_tensor *y = wa_nn_reduce(run->pass, quick[how], view, axis);
+    wa_pass_discard(run->pass, view);
+    return wa__onnx_checked(run, y);
   }
   REQUIRE(!finds || wa__elements(&inner.dims), "the axis of %s is empty", WA__DESCRIBE(x));
   wa_tensor *y = fresh(run, finds ? WA_I64 : x->type, dims);

@@ -80,6 +80,19 @@ static int add_sources(struct model *model, const Onnx__GraphProto *graph) {
   return result;
 }
 
+static void note_constants(struct node *node) {
+  const char *type = node->proto->op_type;
+  const Onnx__AttributeProto *value = wa__onnx_attribute(node, "value");
+  const Onnx__AttributeProto *transposes = wa__onnx_attribute(node, "transB");
+  if (!strcmp(type, "Constant") && value && node->outputs[0])
+    node->outputs[0]->initializer = value->t;
+  if ((!strcmp(type, "MatMul") || !strcmp(type, "Gemm")) && node->stage != FIXED &&
+      node->inputs[1]->stage == FIXED && !node->inputs[1]->is_factor) {
+    node->inputs[1]->is_factor = true;
+    node->inputs[1]->summed_axis = transposes && transposes->i;
+  }
+}
+
 static int add_node(struct model *model, struct node *node) {
   const Onnx__NodeProto *proto = node->proto;
   int result = wa__onnx_check_node(model, node);
@@ -99,12 +112,23 @@ static int add_node(struct model *model, struct node *node) {
   }
   if (node->stage == LIVE && (!strcmp(proto->op_type, "Shape") || !strcmp(proto->op_type, "Size")))
     node->stage = SHAPED;
+  // The standard's tests for these opsets want other results than runtimes and later tests do.
+  if (model->opset < 18 && proto->n_input > 2 && node->inputs[2] &&
+      node->inputs[2]->stage == LIVE &&
+      node_attribute_is(node, "coordinate_transformation_mode", "align_corners"))
+    return WA__REFUSE(-ENOTSUP,
+                      "%s: %s: before opset 18, the 'coordinate_transformation_mode' align_corners "
+                      "is not supported with scales that depend on the inputs",
+                      model->path, wa__onnx_node_text(model, node).text);
   for (size_t i = 0; i < proto->n_input; i++)
     if (node->inputs[i])
       node->inputs[i]->escapes |= node->inputs[i]->stage < node->stage;
   for (size_t i = 0; i < proto->n_output && result == 0; i++)
-    if (*proto->output[i])
+    if (*proto->output[i]) {
       result = define(model, proto->output[i], node->stage, &node->outputs[i]);
+      node->outputs[i]->maker = node;
+    }
+  note_constants(node);
   return result;
 }
 
@@ -143,6 +167,8 @@ static int build(struct model *model, const Onnx__GraphProto *graph) {
   }
   for (size_t i = 0; i < graph->n_output && result == 0; i++)
     result = add_output(model, graph->output[i]);
+  if (result == 0)
+    wa__onnx_find_activations(model);
   return result;
 }
 

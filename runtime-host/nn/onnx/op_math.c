@@ -14,17 +14,13 @@ static void plain(struct run *run) {
   give(run, 0, apply(run, run->node->row->how, input(run, 0), optional(run, 1)));
 }
 
-static void activation(struct run *run) {
-  wa_activation how = attribute_is(run, "approximate", "tanh") ? WA_GELU_TANH : run->node->row->how;
-  static const enum wa__formula exact[] = {[WA_RELU] = DO_MAX,
-                                           [WA_GELU] = DO_GELU,
-                                           [WA_GELU_TANH] = DO_GELU_TANH,
-                                           [WA_SIGMOID] = DO_SIGMOID,
-                                           [WA_TANH] = DO_TANH};
-  wa_tensor *x = input(run, 0);
-  give(run, 0,
-       wa__is_real(x->type) ? wa__onnx_checked(run, wa_nn_activate(run->pass, how, x))
-                            : apply(run, exact[how], x, nullptr));
+/// One whose result is read has `node->activation`, and does not come here.
+static void activation(struct run *) {}
+
+static void swish(struct run *run) {
+  wa_tensor *x = input(run, 0), *alpha = scalar(run, WA_F64, real_attribute(run, "alpha", 1));
+  wa_tensor *gate = wa__onnx_activate(run, WA_SIGMOID, apply(run, DO_MULTIPLY, x, alpha));
+  give(run, 0, apply(run, DO_MULTIPLY, x, gate));
 }
 
 static void with_alpha(struct run *run, enum wa__formula how, float alpha, float beta) {
@@ -53,6 +49,8 @@ static void variant(struct run *run) {
   REQUIRE(how == DO_MOD || wa__onnx_attribute(run->node, "direction"), "it has no direction");
   REQUIRE(int_attribute(run, "fmod", 0) || !wa__is_floating(input(run, 0)->type),
           "it needs integers");
+  REQUIRE(how == DO_MOD || wa__onnx_limit(input(run, 0)->type, false).real == 0,
+          "it needs unsigned integers");
   how = int_attribute(run, "fmod", 0)             ? DO_FMOD
         : attribute_is(run, "direction", "RIGHT") ? DO_SHIFT_RIGHT
                                                   : how;
@@ -209,8 +207,8 @@ const struct operator_row wa__onnx_math[] = {
     VARIADIC("Min", DO_MIN),
     VARIADIC("Sum", DO_ADD),
     {{"BitShift", 11, 2, 2, 1, "direction:string=LEFT|RIGHT"}, variant, DO_SHIFT_LEFT},
-    {{"Cast", 6, 1, 1, 1, "to:type saturate:int>18"}, convert, 0},
-    {{"CastLike", 15, 2, 2, 1, "saturate:int>18"}, convert, 0},
+    {{"Cast", 6, 1, 1, 1, "to:type saturate:int>18 round_mode:string>23"}, convert, 0},
+    {{"CastLike", 15, 2, 2, 1, "saturate:int>18 round_mode:string>23"}, convert, 0},
     {{"Celu", 12, 1, 1, 1, "alpha:float"}, elu, DO_CELU},
     {{"Clip", 6, 1, 3, 1, "min:float<11 max:float<11"}, clip, 0},
     {{"DequantizeLinear", 10, 2, 3, 1, "axis:int block_size:int=0>20 output_dtype:type>22"},
@@ -219,7 +217,7 @@ const struct operator_row wa__onnx_math[] = {
     {{"Dropout", 7, 1, 2, 2, "ratio:float<12 seed:int>11"}, dropout, 0},
     {{"DynamicQuantizeLinear", 11, 1, 1, 3, ""}, quantize_dynamically, 0},
     {{"Elu", 1, 1, 1, 1, "alpha:float"}, elu, DO_SELU},
-    {{"Gelu", 20, 1, 1, 1, "approximate:string=none|tanh"}, activation, WA_GELU},
+    {{"Gelu", 20, 1, 1, 1, "approximate:string=none|tanh"}, activation, 0},
     {{"HardSigmoid", 1, 1, 1, 1, "alpha:float beta:float"}, hard_sigmoid, 0},
     {{"IsInf", 10, 1, 1, 1, "detect_negative:int detect_positive:int"}, is_infinite, 0},
     {{"LeakyRelu", 1, 1, 1, 1, "alpha:float"}, leaky_relu, 0},
@@ -228,11 +226,12 @@ const struct operator_row wa__onnx_math[] = {
       "axis:int saturate:int>18 block_size:int=0>20 output_dtype:type>20"},
      quantize,
      DO_QUANTIZE},
-    {{"Relu", 1, 1, 1, 1, ""}, activation, WA_RELU},
+    {{"Relu", 1, 1, 1, 1, ""}, activation, 0},
     {{"Selu", 6, 1, 1, 1, "alpha:float gamma:float"}, selu, 0},
     {{"Shrink", 9, 1, 1, 1, "bias:float lambd:float"}, shrink, 0},
-    {{"Sigmoid", 1, 1, 1, 1, ""}, activation, WA_SIGMOID},
-    {{"Tanh", 1, 1, 1, 1, ""}, activation, WA_TANH},
+    {{"Sigmoid", 1, 1, 1, 1, ""}, activation, 0},
+    {{"Swish", 24, 1, 1, 1, "alpha:float"}, swish, 0},
+    {{"Tanh", 1, 1, 1, 1, ""}, activation, 0},
     {{"ThresholdedRelu", 10, 1, 1, 1, "alpha:float"}, elu, DO_THRESHOLD},
     {{"Where", 9, 3, 3, 1, ""}, where, 0},
     {},

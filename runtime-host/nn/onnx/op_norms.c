@@ -1,4 +1,5 @@
 // Normalisation. The steps within each are in f32 at least.
+#include "nn/layer.h"
 #include "run.h"
 
 static float epsilon_of(const struct run *run) { return real_attribute(run, "epsilon", 1e-5F); }
@@ -34,7 +35,24 @@ static wa_tensor *for_channels(struct run *run, size_t index) {
                  along(dims->rank, axis_of(run, 1, dims->rank), dims->size[1]));
 }
 
+wa_layer *wa__onnx_norm_layer(wa_pass *pass, const struct node *norm) {
+  const Onnx__AttributeProto *epsilon = wa__onnx_attribute(norm, "epsilon");
+  struct value *const *inputs = norm->inputs;
+  return wa_batch_norm2d(pass, inputs[1]->tensor, inputs[2]->tensor, inputs[3]->tensor,
+                         inputs[4]->tensor, epsilon ? epsilon->f : 1e-5F);
+}
+
 static void batch_norm(struct run *run) {
+  struct node *last = run->node;
+  if (last->stage == LIVE && is_image(input(run, 0)) && reads_weights(last)) {
+    if (!last->layer)
+      wa__onnx_keep_layer(run, wa__onnx_norm_layer(run->setup, last));
+    struct wa__after after = {.activation = absorb_activation(&last, ~0U)};
+    wa_tensor *y =
+        wa__onnx_checked(run, wa__forward(run->pass, run->node->layer, input(run, 0), after));
+    wa__onnx_give(run, last, 0, y, y);
+    return;
+  }
   wa_tensor *x = apply(run, DO_SUBTRACT, widen(run, input(run, 0)), for_channels(run, 3));
   give_scaled(run, over_deviation(run, x, for_channels(run, 4)), for_channels(run, 1),
               for_channels(run, 2));
@@ -62,6 +80,15 @@ static unsigned trailing_axes(struct run *run) {
   return (1U << rank) - (1U << axis_of(run, int_attribute(run, "axis", -1), rank));
 }
 
+/// A constant is converted before the run.
+static wa_tensor *in_f32(struct run *run, size_t index) {
+  wa_pass *own = run->pass;
+  run->pass = run->node->inputs[index]->stage == LIVE ? own : run->setup;
+  wa_tensor *x = cast(run, input(run, index), WA_F32);
+  run->pass = own;
+  return x;
+}
+
 static void layer_norm(struct run *run) {
   wa_tensor *x = input(run, 0), *gain = input(run, 1), *bias = optional(run, 2), *mean, *variance;
   unsigned axes = trailing_axes(run);
@@ -70,8 +97,8 @@ static void layer_norm(struct run *run) {
       !wants(run, 2) && bias && wa__same_dims(&gain->dims, &row) &&
       wa__same_dims(&bias->dims, &row) && wa__is_dense(gain) && wa__is_dense(bias)) {
     give(run, 0,
-         wa__onnx_checked(run, wa__layer_norm(run->pass, x, cast(run, gain, WA_F32),
-                                              cast(run, bias, WA_F32), epsilon_of(run))));
+         wa__onnx_checked(
+             run, wa__layer_norm(run->pass, x, in_f32(run, 1), in_f32(run, 2), epsilon_of(run))));
     return;
   }
   give_scaled(run, standardize(run, x, axes, &mean, &variance), gain, bias);

@@ -29,8 +29,7 @@ static void check_inner_sizes(struct run *run, const wa_tensor *a, const wa_tens
           "%s cannot be multiplied by %s", WA__DESCRIBE(a), WA__DESCRIBE(b));
 }
 
-/// As NumPy's matmul.
-static wa_tensor *product(struct run *run, wa_tensor *a, wa_tensor *b) {
+wa_tensor *wa__onnx_product(struct run *run, wa_tensor *a, wa_tensor *b) {
   check_inner_sizes(run, a, b);
   bool is_row = a->dims.rank == 1, is_column = b->dims.rank == 1;
   a = is_row ? reshape(run, a, WA_DIMS(1, a->dims.size[0])) : a;
@@ -41,7 +40,9 @@ static wa_tensor *product(struct run *run, wa_tensor *a, wa_tensor *b) {
   if (is_row)
     dims.size[dims.rank - 2] = dims.size[dims.rank - 1];
   dims.rank -= is_row + is_column;
-  return reshape(run, y, dims);
+  wa_tensor *result = reshape(run, y, dims);
+  wa_pass_discard(run->pass, y);
+  return result;
 }
 
 static bool is_bias(const wa_tensor *x, const wa_tensor *b) {
@@ -65,7 +66,8 @@ static void give_linear(struct run *run, wa_tensor *a, const wa_tensor *b, const
                           .k = wa__last_size(a),
                           .type = type,
                           .output = type,
-                          .b = {b->data, b->strides[0], b->strides[1], 0}};
+                          .b = {b->data, b->strides[0], b->strides[1], 0},
+                          .pass = run->pass};
   gemm.m = wa__elements(&dims) / gemm.k;
   gemm.c_row = dims.size[dims.rank - 1] = gemm.n;
   a = reshape(run, a, WA_DIMS(gemm.m, gemm.k));
@@ -79,14 +81,10 @@ static void give_linear(struct run *run, wa_tensor *a, const wa_tensor *b, const
     last = absorb(next);
   }
   gemm.bias = bias ? bias->data : nullptr;
-  if ((next = wa__onnx_follower(last, "Relu"))) {
-    gemm.activation = WA__GEMM_RELU;
-    last = absorb(next);
-  } else if ((next = wa__onnx_follower(last, "Gelu")) &&
-             node_attribute_is(next, "approximate", "tanh")) {
-    gemm.activation = WA__GEMM_GELU;
-    last = absorb(next);
-  }
+  static const enum wa__gemm_activation fused[] = {
+      [WA_RELU] = WA__GEMM_RELU, [WA_GELU_TANH] = WA__GEMM_GELU, [WA_SILU] = WA__GEMM_SILU};
+  gemm.activation =
+      fused[absorb_activation(&last, 1U << WA_RELU | 1U << WA_GELU_TANH | 1U << WA_SILU)];
   const wa_tensor *addend = wa__onnx_addend(last, &next);
   if (addend && addend->type == y->type && wa__same_dims(&addend->dims, &dims) &&
       wa__is_dense(addend)) {
@@ -102,7 +100,7 @@ static void matmul(struct run *run) {
   if (is_linear(a, b))
     give_linear(run, a, b, nullptr);
   else
-    give(run, 0, product(run, a, b));
+    give(run, 0, wa__onnx_product(run, a, b));
 }
 
 static wa_tensor *matrix(struct run *run, size_t index, const char *flag) {
@@ -121,7 +119,7 @@ static void general_product(struct run *run) {
     give_linear(run, a, b, c);
     return;
   }
-  wa_tensor *sums = product(run, widen(run, a), widen(run, b)),
+  wa_tensor *sums = wa__onnx_product(run, widen(run, a), widen(run, b)),
             *y = fresh(run, a->type, sums->dims);
   bool is_plain = alpha == 1 && (!c || beta == 1); // and so exact for integers
   wa__onnx_map_into(run, y,
@@ -142,7 +140,7 @@ static void integer_matmul(struct run *run) {
     wa__onnx_map_into(run, operands[i],
                       (struct formula){.how = DO_SUBTRACT, .a = input(run, i), .b = zero});
   }
-  give(run, 0, product(run, operands[0], operands[1]));
+  give(run, 0, wa__onnx_product(run, operands[0], operands[1]));
 }
 
 const struct operator_row wa__onnx_products[] = {

@@ -26,6 +26,11 @@ wa_tensor *wa__onnx_log_softmax(struct run *run, wa_tensor *x, int axis) {
   return cast(run, apply(run, DO_SUBTRACT, apply(run, DO_SUBTRACT, wide, peak), log), x->type);
 }
 
+wa_tensor *wa__onnx_softmax(struct run *run, wa_tensor *x, int axis) {
+  return wa__is_real(x->type) ? wa__onnx_checked(run, wa_nn_softmax(run->pass, x, axis))
+                              : apply(run, DO_EXP, wa__onnx_log_softmax(run, x, axis), nullptr);
+}
+
 static void reduce(struct run *run) {
   wa_tensor *x = input(run, 0), *y;
   struct list axes = integers(run, "axes", 1);
@@ -62,12 +67,7 @@ static void find(struct run *run) {
 static void global_pool(struct run *run) {
   wa_tensor *x = input(run, 0);
   REQUIRE(x->dims.rank >= 2, "%s has no channels", WA__DESCRIBE(x));
-  wa_dims dims = along(x->dims.rank, 0, x->dims.size[0]);
-  dims.size[1] = x->dims.size[1];
-  int64_t planes = wa__elements(&dims);
-  x = reshape(run, x,
-              WA_DIMS(dims.size[0], dims.size[1], planes ? wa__elements(&x->dims) / planes : 0));
-  give(run, 0, reshape(run, wa__onnx_reduce(run, run->node->row->how, x, 4), dims));
+  give(run, 0, wa__onnx_reduce(run, run->node->row->how, x, (1U << x->dims.rank) - 4));
 }
 
 static void running_sum(struct run *run) {
@@ -113,10 +113,8 @@ static void softmax(struct run *run) {
              x->type);
   else if (how == LOG_SOFT)
     y = wa__onnx_log_softmax(run, x, axis);
-  else if (wa__is_real(x->type))
-    y = wa__onnx_checked(run, wa_nn_softmax(run->pass, x, axis));
   else
-    y = apply(run, DO_EXP, wa__onnx_log_softmax(run, x, axis), nullptr);
+    y = wa__onnx_softmax(run, x, axis);
   give(run, 0, reshape(run, y, dims));
 }
 

@@ -84,7 +84,7 @@ static double source_of(const struct run *run, struct stretch s, int64_t i) {
   const char *key = "coordinate_transformation_mode";
   double at = (double)i, old = (double)s.old, length = old * s.top / s.bottom;
   if (attribute_is(run, key, "align_corners"))
-    return s.new == 1 ? 0 : at * (old - 1) / (length - 1);
+    return s.new == 1 ? 0 : at * (old - 1) / (double)(s.new - 1);
   if (attribute_is(run, key, "asymmetric"))
     return at * s.bottom / s.top;
   if (attribute_is(run, key, "pytorch_half_pixel") && s.new == 1)
@@ -138,6 +138,21 @@ static wa_tensor *resample(struct run *run, wa_tensor *x, int axis, struct stret
   return y;
 }
 
+/// Whether these are PyTorch's nearest pixels for a whole factor, which the library has a kernel
+/// for.
+static bool repeats_pixels(const struct run *run, const wa_tensor *x, struct list scales) {
+  if (!wa__onnx_is_channels_last(x) || scales.count != 4 ||
+      !attribute_is(run, "coordinate_transformation_mode", "asymmetric") ||
+      !attribute_is(run, "nearest_mode", "floor"))
+    return false;
+  for (int axis = 0; axis < 4; axis++) {
+    double scale = scales.reals[axis];
+    if (!(scale >= 1 && scale <= (axis < 2 ? 1 : 64) && scale == floor(scale)))
+      return false;
+  }
+  return true;
+}
+
 static void resize(struct run *run) {
   wa_tensor *x = input(run, 0), *y = x;
   struct list scales = wa__onnx_list(run, nullptr, 2, WA_F64), sizes = integers(run, nullptr, 3);
@@ -149,6 +164,13 @@ static void resize(struct run *run) {
   int taps = attribute_is(run, "mode", "cubic") ? 4 : attribute_is(run, "mode", "linear") ? 2 : 1;
   if (taps > 1 && !wa__is_floating(x->type))
     wa__onnx_fail(run, -ENOTSUP, "integers can be resized only in the mode nearest");
+  if (taps == 1 && !axes.is_given && repeats_pixels(run, x, scales)) {
+    y = wa_nn_upsample2d(run->pass, WA_SAMPLE_NEAREST, x,
+                         x->dims.size[2] * (int64_t)scales.reals[2],
+                         x->dims.size[3] * (int64_t)scales.reals[3], nullptr);
+    give(run, 0, wa__onnx_checked(run, y));
+    return;
+  }
   for (int64_t i = 0; i < count; i++) {
     int axis = axis_of(run, axes.is_given ? axes.at[i] : i, x->dims.rank);
     double old = (double)x->dims.size[axis];

@@ -23,9 +23,7 @@ static void constant(struct run *run) {
   REQUIRE(run->node->proto->n_attribute == 1, "it needs exactly one value");
   const Onnx__AttributeProto *value = run->node->proto->attribute[0];
   if (value->type == ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__TENSOR) {
-    give(run, 0, wa__onnx_constant(run, value->t));
-    if (wants(run, 0))
-      run->node->outputs[0]->initializer = value->t;
+    give(run, 0, wa__onnx_constant(run, value->t, run->node->outputs[0]));
   } else if (value->type == ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__FLOAT) {
     give(run, 0, wa__onnx_table(run, WA_F32, (wa_dims){}, &value->f));
   } else if (value->type == ONNX__ATTRIBUTE_PROTO__ATTRIBUTE_TYPE__INT) {
@@ -44,8 +42,8 @@ static void constant_of_shape(struct run *run) {
   REQUIRE(!given || (wa__onnx_decode(run->model->path, given->t, &array, nullptr) == 0 &&
                      array.bytes <= 8),
           "its value has several elements");
-  wa_tensor *value =
-      given ? reshape(run, wa__onnx_constant(run, given->t), (wa_dims){}) : scalar(run, WA_F32, 0);
+  wa_tensor *value = given ? reshape(run, wa__onnx_constant(run, given->t, nullptr), (wa_dims){})
+                           : scalar(run, WA_F32, 0);
   wa_tensor *y = fresh(run, value->type, dims_from(run, integers(run, nullptr, 0)));
   copy_into(run, y, value);
   give(run, 0, y);
@@ -237,27 +235,39 @@ static void split(struct run *run) {
   }
 }
 
-static void concat(struct run *run) {
-  const wa_tensor *first = input(run, 0);
-  int axis = axis_of(run, required_int(run, "axis"), first->dims.rank);
+wa_tensor *wa__onnx_join(struct run *run, wa_tensor *const *parts, size_t count, int axis) {
+  const wa_tensor *first = parts[0];
   wa_dims dims = first->dims;
   int64_t length = 0;
-  for (size_t i = 0; i < run->node->proto->n_input; i++) {
-    const wa_tensor *x = input(run, i);
+  bool is_channels_last = false;
+  for (size_t i = 0; i < count; i++) {
+    const wa_tensor *x = parts[i];
     dims.size[axis] = x->dims.size[axis];
     REQUIRE(x->type == first->type && wa__same_dims(&x->dims, &dims), "%s does not join %s",
             WA__DESCRIBE(x), WA__DESCRIBE(first));
     length += dims.size[axis];
+    is_channels_last |= axis == 1 && wa__onnx_is_channels_last(x);
   }
   dims.size[axis] = length;
-  wa_tensor *y = fresh(run, first->type, dims);
+  wa_tensor *y = is_channels_last
+                     ? wa__onnx_checked(run, wa_nn_empty_images(run->pass, first->type, dims))
+                     : fresh(run, first->type, dims);
   int64_t start = 0;
-  for (size_t i = 0; i < run->node->proto->n_input; i++) {
-    wa_tensor to = part(*y, axis, start, input(run, i)->dims.size[axis], 1);
-    copy_into(run, &to, input(run, i));
+  for (size_t i = 0; i < count; i++) {
+    wa_tensor to = part(*y, axis, start, parts[i]->dims.size[axis], 1);
+    copy_into(run, &to, parts[i]);
     start += to.dims.size[axis];
   }
-  give(run, 0, y);
+  return y;
+}
+
+static void concat(struct run *run) {
+  size_t count = run->node->proto->n_input;
+  wa_tensor **parts = wa__onnx_scratch(run, count, sizeof(void *));
+  for (size_t i = 0; i < count; i++)
+    parts[i] = input(run, i);
+  int axis = axis_of(run, required_int(run, "axis"), input(run, 0)->dims.rank);
+  give(run, 0, wa__onnx_join(run, parts, count, axis));
 }
 
 /// DepthToSpace if `how` is set, and otherwise SpaceToDepth.

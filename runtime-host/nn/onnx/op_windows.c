@@ -71,10 +71,6 @@ static void add_window(struct run *run, const struct window *w, const wa_tensor 
   }
 }
 
-static bool is_image(const wa_tensor *x) {
-  return wa__is_real(x->type) && x->dims.rank == 4 && wa__elements(&x->dims);
-}
-
 static wa_window image_window(const struct window *w) {
   return (wa_window){{(int)w->stride[2], (int)w->stride[3]},
                      {(int)w->dilation[2], (int)w->dilation[3]},
@@ -122,13 +118,6 @@ static void pool(struct run *run) {
   give(run, 0, y);
 }
 
-static bool reads_constants(const struct node *node) {
-  for (size_t i = 1; i < node->proto->n_input; i++)
-    if (node->inputs[i] && node->inputs[i]->stage != FIXED)
-      return false;
-  return true;
-}
-
 static float clip_bound(struct run *run, struct node *clip, const char *name, size_t index) {
   struct node *own = run->node;
   run->node = clip;
@@ -147,49 +136,44 @@ static wa_layer *conv_layer(struct run *run, const struct window *w, const struc
   wa_window window = image_window(w);
   if (node->layer && memcmp(&window, &node->window, sizeof window) == 0)
     return node->layer;
-  bool lasts = node->stage != FIXED && reads_constants(node);
+  bool lasts = node->stage != FIXED && reads_weights(node);
   wa_pass *pass = lasts ? run->setup : run->pass;
-  wa_conv2d_options options = {window, (int)int_attribute(run, "group", 1), nullptr};
-  if (norm) {
-    const Onnx__AttributeProto *epsilon = wa__onnx_attribute(norm, "epsilon");
-    options.norm = wa_batch_norm2d(pass, norm->inputs[1]->tensor, norm->inputs[2]->tensor,
-                                   norm->inputs[3]->tensor, norm->inputs[4]->tensor,
-                                   epsilon ? epsilon->f : 1e-5F);
-  }
+  wa_conv2d_options options = {window, (int)int_attribute(run, "group", 1),
+                               norm ? wa__onnx_norm_layer(pass, norm) : nullptr};
   wa_layer *layer = wa_conv2d(pass, input(run, 0)->type, input(run, 1), optional(run, 2), options);
   wa__onnx_checked(run, nullptr);
   if (lasts) {
-    wa__onnx_flush(run, pass);
-    wa_layer_release(node->layer);
-    node->layer = wa_layer_retain(layer);
+    wa__onnx_keep_layer(run, layer);
     node->window = window;
   }
   return layer;
 }
 
+/// Absorbs an Add after `*last` of a tensor like the result, and gives that tensor.
+static wa_tensor *absorb_addend(struct node **last, wa_dtype type, const wa_dims *dims) {
+  struct node *add;
+  wa_tensor *addend = wa__onnx_addend(*last, &add);
+  if (!addend || addend->type != type || !wa__same_dims(&addend->dims, dims))
+    return nullptr;
+  *last = absorb(add);
+  return addend;
+}
+
 static void convolve_image(struct run *run, const struct window *w) {
   wa_tensor *x = input(run, 0);
   struct node *last = run->node, *next = wa__onnx_follower(last, "BatchNormalization");
-  bool folds = next && reads_constants(last) && reads_constants(next);
-  for (int i = 1; folds && i < 5; i++)
-    folds = wa__is_real(next->inputs[i]->tensor->type);
+  bool folds = next && reads_weights(last) && reads_weights(next);
   wa_layer *layer = conv_layer(run, w, folds ? next : nullptr);
   last = folds ? absorb(next) : last;
-  wa_conv2d_fused fused = {};
-  wa_tensor *addend = wa__onnx_addend(last, &next);
-  if (addend && addend->type == x->type && wa__same_dims(&addend->dims, &w->result)) {
-    fused.add_before = addend;
-    last = absorb(next);
-  }
-  if ((next = wa__onnx_follower(last, "Relu"))) {
-    fused.activation = WA_RELU;
-    last = absorb(next);
-  } else if ((next = wa__onnx_follower(last, "Clip")) && reads_constants(next)) {
+  wa_conv2d_fused fused = {.add_before = absorb_addend(&last, x->type, &w->result)};
+  fused.activation = absorb_activation(&last, ~0U);
+  if ((next = wa__onnx_follower(last, "Clip")) && reads_weights(next)) {
     fused.least = clip_bound(run, next, "min", 1);
     fused.most = clip_bound(run, next, "max", 2);
     fused.clamps = fused.least <= fused.most;
     last = fused.clamps ? absorb(next) : last;
   }
+  fused.add_after = absorb_addend(&last, x->type, &w->result);
   wa_tensor *y = wa__onnx_checked(run, wa_nn_conv2d(run->pass, layer, x, fused));
   wa__onnx_give(run, last, 0, y, y);
 }

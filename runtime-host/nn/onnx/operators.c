@@ -12,8 +12,8 @@
 /// The row of that name, or with none the one at `index`.
 static const wa_onnx_operator *find_row(const char *name, size_t index) {
   static const struct operator_row *const families[] = {
-      wa__onnx_math,     wa__onnx_shapes,  wa__onnx_indexing, wa__onnx_reductions,
-      wa__onnx_products, wa__onnx_windows, wa__onnx_norms,    wa__onnx_resizing};
+      wa__onnx_math,    wa__onnx_shapes, wa__onnx_indexing, wa__onnx_reductions, wa__onnx_products,
+      wa__onnx_windows, wa__onnx_norms,  wa__onnx_resizing, wa__onnx_attention};
   for (size_t i = 0; i < sizeof families / sizeof *families; i++)
     for (const struct operator_row *row = families[i]; row->record; row++)
       if (name ? strcmp(row->about.name, name) == 0 : index-- == 0)

@@ -6,9 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_LIST = 1 << 16, KEPT_BYTES = 1024, SCRATCH_BYTES = 16 << 20 };
+enum { MAX_LIST = 1 << 16, SCRATCH_BYTES = 16 << 20 };
 
-[[noreturn]] static void escape(struct run *run, int result) {
+void wa__onnx_escape(struct run *run, int result) {
   run->result = result;
   longjmp(run->escape, 1);
 }
@@ -19,9 +19,10 @@ void wa__onnx_fail(struct run *run, int code, const char *format, ...) {
   va_start(arguments, format);
   vsnprintf(message, sizeof message, format, arguments);
   va_end(arguments);
-  escape(run, wa_fail(code, "%s: %s: %s", run->model->path,
-                      run->node ? wa__onnx_node_text(run->model, run->node).text : "its tensors",
-                      message));
+  wa__onnx_escape(
+      run,
+      wa_fail(code, "%s: %s: %s", run->model->path,
+              run->node ? wa__onnx_node_text(run->model, run->node).text : "its tensors", message));
 }
 
 wa_tensor *wa__onnx_checked(struct run *run, wa_tensor *x) {
@@ -69,7 +70,7 @@ void wa__onnx_flush(struct run *run, wa_pass *pass) {
   pass->ops.count = 0;
   int result = wa__onnx_finish(run->model, pass->device, run->faults, op);
   if (result < 0)
-    escape(run, result);
+    wa__onnx_escape(run, result);
 }
 
 static void settle(struct run *run) {
@@ -92,25 +93,21 @@ static wa_array decode(struct run *run, const Onnx__TensorProto *proto) {
     result =
         wa__onnx_decode(run->model->path, proto, &array, wa__onnx_scratch(run, array.bytes, 1));
   if (result < 0)
-    escape(run, result);
+    wa__onnx_escape(run, result);
   return array;
 }
 
-wa_tensor *wa__onnx_constant(struct run *run, Onnx__TensorProto *proto) {
-  wa_array array = decode(run, proto);
-  if (proto->raw_data.len > KEPT_BYTES) {
-    free(proto->raw_data.data);
-    proto->raw_data = (ProtobufCBinaryData){};
-  }
-  wa_dims dims = {array.rank, {}};
-  memcpy(dims.size, array.shape, sizeof dims.size);
-  return wa__onnx_table(run, array.dtype, dims, array.data);
+void wa__onnx_keep_layer(struct run *run, wa_layer *layer) {
+  wa__onnx_flush(run, run->setup);
+  wa_layer_release(run->node->layer);
+  run->node->layer = wa_layer_retain(layer);
+  run->model->packings++;
 }
 
 static const void *read_back(struct run *run, const struct value *value, wa_dtype type,
                              size_t count) {
   const Onnx__TensorProto *kept = value->initializer;
-  if (kept && !kept->data_location && value->tensor->type == type && count * 8 <= KEPT_BYTES)
+  if (kept && !kept->data_location && value->tensor->type == type && count * 8 <= WA__KEPT_BYTES)
     return decode(run, kept).data;
   void *items = wa__onnx_scratch(run, count, 8);
   if (!count)
@@ -118,6 +115,8 @@ static const void *read_back(struct run *run, const struct value *value, wa_dtyp
   wa_pass *own = run->pass;
   if (value->stage == LIVE) {
     run->reads_data = true;
+    if (run->rehearses)
+      wa__onnx_escape(run, -EAGAIN);
     wa__onnx_flush(run, run->setup);
   } else {
     run->pass = run->setup;
@@ -161,7 +160,7 @@ struct node *wa__onnx_follower(const struct node *node, const char *type) {
   struct node *next =
       result && result->uses == 1 && !result->is_output ? result->last_reader : nullptr;
   return next && node->stage == LIVE && next->stage == LIVE && next->outputs[0] &&
-                 !next->is_absorbed && strcmp(next->proto->op_type, type) == 0
+                 !next->is_absorbed && (!type || strcmp(next->proto->op_type, type) == 0)
              ? next
              : nullptr;
 }
@@ -181,9 +180,14 @@ static void drop(struct run *run, struct value *value) {
 static void record_node(struct run *run, struct node *node) {
   run->node = node;
   wa_pass *pass = run->pass = node->stage == LIVE ? run->main : run->setup;
+  if (node->is_replaced)
+    return;
   if (!node->is_absorbed) {
     size_t first = pass->tensors.count;
-    node->row->record(run);
+    if (node->activation)
+      give(run, 0, wa__onnx_activate(run, node->activation, input(run, 0)));
+    else
+      node->row->record(run);
     wa__onnx_checked(run, nullptr);
     // What is left with a value is kept; the rest were steps on the way.
     struct node *last = node;
@@ -201,9 +205,12 @@ static void record_node(struct run *run, struct node *node) {
   for (size_t i = 0; i < node->proto->n_input; i++)
     if (node->inputs[i] && node->inputs[i]->last_reader == node)
       drop(run, node->inputs[i]);
-  for (size_t i = 0; i < node->proto->n_output; i++)
+  for (size_t i = 0; i < node->proto->n_output; i++) {
     if (node->outputs[i] && !node->outputs[i]->uses)
       drop(run, node->outputs[i]);
+    else if (node->outputs[i])
+      wa__onnx_pack(run, node->outputs[i]);
+  }
 }
 
 static void record_all(struct run *run, bool is_fixed) {
@@ -211,10 +218,10 @@ static void record_all(struct run *run, bool is_fixed) {
   run->pass = run->setup;
   wa__onnx_checked(run, nullptr);
   for (struct value *value = model->values; value < model->values + model->value_count; value++) {
-    if (is_fixed && value->initializer && (value->uses || value->is_output))
-      value->tensor = wa__onnx_constant(run, value->initializer);
-    if (run->scratch_bytes > SCRATCH_BYTES)
-      settle(run);
+    if (is_fixed && value->initializer && !value->maker && (value->uses || value->is_output)) {
+      value->tensor = wa__onnx_constant(run, value->initializer, value);
+      wa__onnx_pack(run, value);
+    }
   }
   for (size_t i = 0; i < model->node_count; i++)
     model->nodes[i].is_absorbed = false;
@@ -242,5 +249,6 @@ int wa__onnx_record(struct run *run, bool is_fixed) {
     record_all(run, is_fixed);
   free_scratch(run);
   free(run->scratch.items);
+  wa_buffer_release(run->staging);
   return run->result;
 }

@@ -14,6 +14,8 @@
 #include <setjmp.h>
 #include <string.h>
 
+enum { WA__KEPT_BYTES = 1024 }; // A constant of this size stays on the host too.
+
 struct run {
   struct model *model;
   struct node *node;
@@ -22,6 +24,9 @@ struct run {
   wa_pass *pass;   ///< The one that this node belongs to.
   int32_t *faults; ///< On the device.
   bool reads_data; ///< It has looked at a LIVE value, so it cannot be replayed.
+  bool rehearses;  ///< `main` will not be run, so it ends at such a look.
+  wa_buffer *staging;
+  size_t staged_bytes;
   struct wa__list scratch;
   size_t scratch_bytes;
   int result;
@@ -36,6 +41,9 @@ int wa__onnx_record(struct run *run, bool is_fixed);
 /// Runs `op` on `device`, and reports what the kernels found wrong.
 int wa__onnx_finish(const struct model *model, int device, int32_t *faults, wa_op *op);
 
+/// Ends the recording with `result`, whose message has been set.
+[[noreturn]] void wa__onnx_escape(struct run *run, int result);
+
 [[noreturn]] __attribute__((format(printf, 3, 4))) void wa__onnx_fail(struct run *run, int code,
                                                                       const char *format, ...);
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : wa__onnx_fail(run, -EINVAL, __VA_ARGS__))
@@ -48,7 +56,6 @@ void *wa__onnx_scratch(struct run *run, size_t count, size_t size);
 
 /// A tensor of `setup`, from scratch memory or the model's.
 wa_tensor *wa__onnx_table(struct run *run, wa_dtype type, wa_dims dims, const void *data);
-wa_tensor *wa__onnx_constant(struct run *run, Onnx__TensorProto *proto);
 
 struct list {
   bool is_given;
@@ -65,7 +72,8 @@ struct list wa__onnx_list(struct run *run, const char *name, size_t index, wa_dt
 void wa__onnx_give(struct run *run, const struct node *node, size_t index, wa_tensor *base,
                    const wa_tensor *x);
 
-/// The one node that reads the result of `node`, if it is of that type and both are LIVE.
+/// The one node that reads the result of `node`, if both are LIVE, and it is of that `type`
+/// or that is NULL.
 struct node *wa__onnx_follower(const struct node *node, const char *type);
 
 /// What a follower `*add` adds to that result, if it has been computed already.
@@ -73,6 +81,14 @@ wa_tensor *wa__onnx_addend(const struct node *node, struct node **add);
 
 /// Does the work that has been recorded so far. The pass goes on.
 void wa__onnx_flush(struct run *run, wa_pass *pass);
+
+// weights.c
+
+/// A tensor of `setup`, which is packed if there is a `value` and that is a factor.
+wa_tensor *wa__onnx_constant(struct run *run, Onnx__TensorProto *proto, const struct value *value);
+
+/// Packs the tensor of a factor, if it needs that. Only its strides and its address change.
+void wa__onnx_pack(struct run *run, struct value *value);
 
 // compute.c
 
@@ -89,8 +105,14 @@ struct formula {
 /// The operands broadcast to `to`, which is dense if there is a `c`.
 void wa__onnx_map_into(struct run *run, const wa_tensor *to, struct formula formula);
 
-/// The operands broadcast together.
+/// The operands broadcast together. Except for a copy, the result is channels last if they are.
 wa_tensor *wa__onnx_map(struct run *run, wa_dtype type, struct formula formula);
+
+/// As wa_nn_activate(), for any type, and channels last if `x` is.
+wa_tensor *wa__onnx_activate(struct run *run, wa_activation how, wa_tensor *x);
+
+/// Whether `x` is images whose channels are adjacent, though it is not dense.
+bool wa__onnx_is_channels_last(const wa_tensor *x);
 
 /// Of rank 0.
 wa_tensor *wa__onnx_scalar(struct run *run, wa_dtype type, struct wa__number value);
@@ -125,7 +147,18 @@ unsigned wa__onnx_axis_bits(struct run *run, struct list axes, int rank);
 /// `x` with `before` and `after` elements of `value` along each axis; a negative number crops.
 wa_tensor *wa__onnx_pad(struct run *run, wa_tensor *x, const int64_t *before, const int64_t *after,
                         const wa_tensor *value);
+wa_tensor *wa__onnx_softmax(struct run *run, wa_tensor *x, int axis);
 wa_tensor *wa__onnx_log_softmax(struct run *run, wa_tensor *x, int axis);
+wa_tensor *wa__onnx_join(struct run *run, wa_tensor *const *parts, size_t count, int axis);
+
+/// As NumPy's matmul.
+wa_tensor *wa__onnx_product(struct run *run, wa_tensor *a, wa_tensor *b);
+
+/// A BatchNormalization node as a layer of `pass`.
+wa_layer *wa__onnx_norm_layer(wa_pass *pass, const struct node *norm);
+
+/// Has `layer`, which was made in `setup`, last for the node's later runs.
+void wa__onnx_keep_layer(struct run *run, wa_layer *layer);
 
 // Short forms.
 
@@ -164,12 +197,6 @@ static inline float real_attribute(const struct run *run, const char *name, floa
   return attribute ? attribute->f : otherwise;
 }
 
-static inline bool node_attribute_is(const struct node *node, const char *name, const char *text) {
-  const Onnx__AttributeProto *attribute = wa__onnx_attribute(node, name);
-  return attribute && attribute->s.len == strlen(text) &&
-         memcmp(attribute->s.data, text, attribute->s.len) == 0;
-}
-
 static inline bool attribute_is(const struct run *run, const char *name, const char *text) {
   return node_attribute_is(run->node, name, text);
 }
@@ -178,6 +205,29 @@ static inline bool attribute_is(const struct run *run, const char *name, const c
 static inline struct node *absorb(struct node *node) {
   node->is_absorbed = true;
   return node;
+}
+
+/// Absorbs the follower of `*last` if it is an activation among the bits of `allowed`.
+static inline wa_activation absorb_activation(struct node **last, unsigned allowed) {
+  struct node *next = wa__onnx_follower(*last, nullptr);
+  if (!next || !next->activation || !(allowed >> next->activation & 1))
+    return WA_IDENTITY;
+  *last = absorb(next);
+  return next->activation;
+}
+
+/// Whether all the node's inputs but the first are FIXED, and of real types.
+static inline bool reads_weights(const struct node *node) {
+  for (size_t i = 1; i < node->proto->n_input; i++)
+    if (node->inputs[i] &&
+        (node->inputs[i]->stage != FIXED || !wa__is_real(node->inputs[i]->tensor->type)))
+      return false;
+  return true;
+}
+
+/// Real images that the kernels of nn_conv.h take.
+static inline bool is_image(const wa_tensor *x) {
+  return wa__is_real(x->type) && x->dims.rank == 4 && wa__elements(&x->dims);
 }
 
 static inline wa_dtype type_attribute(struct run *run, const char *name, wa_dtype otherwise) {

@@ -1,5 +1,9 @@
-// Sessions. The first run with some shapes records the model and runs it; the second records it as
-// a graph, which later ones replay.
+// Sessions. The first run with some shapes rehearses the model, to plan its memory, and then
+// records and runs it. The second records it as a graph, which later ones replay. All the plans
+// share one buffer, since each run has ended before the next begins.
+#include "session.h"
+
+#include "nn/arena.h"
 #include "run.h"
 
 #include <stdlib.h>
@@ -10,16 +14,21 @@ struct plan {
   uint64_t last_used; ///< 0 for an empty one.
   wa_dims *shapes;    ///< Of the inputs.
   bool reads_data;
+  struct wa__arena arena; ///< If it is not planned, the tensors come from the pool.
+  size_t steps;
   wa_graph *graph;
-  wa_tensor **ports; ///< The graph's inputs and outputs.
+  struct port {
+    wa_tensor view;
+    wa_tensor *retained; ///< NULL for an input in the arena, whose memory is to be reused.
+  } *ports;              ///< The graph's inputs and outputs.
 };
 
 struct wa_onnx {
   struct model model;
   int device;
-  wa_buffer *faults;
-  uint64_t runs;
-  struct plan plans[PLANS];
+  wa_buffer *faults, *activations;
+  uint64_t runs, recordings;
+  struct plan plans[PLANS], *latest;
   wa_array *outputs;
 };
 
@@ -30,6 +39,13 @@ static struct run begin(wa_onnx *session) {
                       .faults = wa_buffer_data(session->faults)};
 }
 
+/// Drops a pass's work, and leaves alone the message of a failure, which names the node.
+static void abandon(wa_pass *pass) {
+  if (pass)
+    pass->status = 0;
+  wa_op_release(wa_pass_finish(pass));
+}
+
 static int fold_constants(wa_onnx *session) {
   struct run run = begin(session);
   int result = wa__onnx_record(&run, true);
@@ -37,8 +53,8 @@ static int fold_constants(wa_onnx *session) {
     struct value *value = &session->model.values[i];
     value->tensor = result == 0 ? wa_tensor_retain(value->tensor) : nullptr;
   }
-  wa_op_release(wa_pass_finish(run.setup));
-  wa_op_release(wa_pass_finish(run.main));
+  abandon(run.setup);
+  abandon(run.main);
   return result;
 }
 
@@ -48,6 +64,7 @@ int wa_onnx_open(const char *path, int device, wa_onnx **session) {
   if (!opened)
     return wa__no_memory(path);
   opened->device = device;
+  opened->latest = opened->plans;
   int result = wa__onnx_load(path, &opened->model);
   if (result == 0)
     result =
@@ -74,7 +91,7 @@ const wa_array *wa_onnx_outputs(const wa_onnx *session, size_t *count) {
 static void drop_graph(const struct model *model, struct plan *plan) {
   wa_graph_release(plan->graph);
   for (size_t i = 0; plan->ports && i < model->input_count + model->output_count; i++)
-    wa_tensor_release(plan->ports[i]);
+    wa_tensor_release(plan->ports[i].retained);
   free(plan->ports);
   plan->graph = nullptr;
   plan->ports = nullptr;
@@ -83,6 +100,7 @@ static void drop_graph(const struct model *model, struct plan *plan) {
 static void drop_plan(const struct model *model, struct plan *plan) {
   drop_graph(model, plan);
   free(plan->shapes);
+  free(plan->arena.blocks);
   *plan = (struct plan){};
 }
 
@@ -103,6 +121,7 @@ void wa_onnx_release(wa_onnx *session) {
     wa_layer_release(session->model.nodes[i].layer);
   free_outputs(&session->model, session->outputs);
   wa_buffer_release(session->faults);
+  wa_buffer_release(session->activations);
   wa__onnx_unload(&session->model);
   free(session);
 }
@@ -170,40 +189,89 @@ static struct plan *find_plan(wa_onnx *session, wa_dims *shapes) {
   return oldest;
 }
 
-static void upload(wa_pass *pass, wa_tensor *const *ports, const wa_array *const *inputs,
-                   size_t count) {
-  for (size_t i = 0; i < count; i++)
-    if (ports[i] && inputs[i] && inputs[i]->bytes)
-      wa_pass_append(pass, wa_op_upload(ports[i]->data, inputs[i]->data, inputs[i]->bytes));
+static size_t bytes_of(const wa_tensor *x) {
+  return wa__elements(&x->dims) * wa__item_bytes(x->type);
 }
 
-/// Fills in the plan's ports, uploads the inputs, and gives the rest of the work.
+static void upload(wa_pass *pass, const wa_tensor *to, const void *from) {
+  if (bytes_of(to))
+    wa_pass_append(pass, wa_op_upload(to->data, from, bytes_of(to)));
+}
+
+static int take_outputs(const struct model *model, struct plan *plan) {
+  for (size_t i = model->input_count; i < model->input_count + model->output_count; i++) {
+    wa_tensor *x = model->ports[i]->tensor;
+    plan->ports[i] = (struct port){*x, wa_tensor_retain(x)};
+    if (x->type != model->declared[i].dtype)
+      return WA__REFUSE(-EINVAL, "%s: the output '%.200s' is %s, but is declared as %s",
+                        model->path, model->declared[i].name, WA__DESCRIBE(x),
+                        wa_dtype_name(model->declared[i].dtype));
+  }
+  return 0;
+}
+
+/// Fills in the plan's ports, uploads the inputs, and gives the rest of the work. With no `inputs`,
+/// it is a rehearsal.
 static int record(wa_onnx *session, struct plan *plan, const wa_array *const *inputs,
                   wa_op **work) {
   struct model *model = &session->model;
-  size_t ports = model->input_count + model->output_count;
-  if (!(plan->ports = calloc(ports, sizeof(void *))))
+  if (!(plan->ports = calloc(model->input_count + model->output_count, sizeof *plan->ports)))
     return wa__no_memory(model->path);
+  session->recordings++;
   struct run run = begin(session);
-  for (size_t i = 0; i < model->input_count; i++)
-    model->ports[i]->tensor = plan->ports[i] =
-        wa_tensor_retain(wa__onnx_allocate(run.main, inputs[i]->dtype, plan->shapes[i]));
-  upload(run.setup, plan->ports, inputs, model->input_count);
-  int result = wa__onnx_record(&run, false);
-  plan->reads_data = run.reads_data;
-  for (size_t i = model->input_count; i < ports && result == 0; i++) {
-    const wa_tensor *x = plan->ports[i] = wa_tensor_retain(model->ports[i]->tensor);
-    if (x->type != model->declared[i].dtype)
-      result = WA__REFUSE(-EINVAL, "%s: the output '%.200s' is %s, but is declared as %s",
-                          model->path, model->declared[i].name, WA__DESCRIBE(x),
-                          wa_dtype_name(model->declared[i].dtype));
+  run.rehearses = !inputs;
+  plan->arena.buffer = inputs ? session->activations : session->faults;
+  plan->arena.taken = 0;
+  bool has_arena = run.main && (run.rehearses || plan->arena.is_planned);
+  if (has_arena)
+    run.main->arena = &plan->arena;
+  for (size_t i = 0; i < model->input_count; i++) {
+    wa_tensor *x = wa__onnx_allocate(run.main, model->declared[i].dtype, plan->shapes[i]);
+    model->ports[i]->tensor = x;
+    if (x)
+      plan->ports[i] = (struct port){*x, has_arena ? nullptr : wa_tensor_retain(x)};
+    if (x && inputs)
+      upload(run.setup, x, inputs[i]->data);
   }
+  int result = wa__onnx_record(&run, false);
+  result = result ? result : take_outputs(model, plan);
+  plan->reads_data = run.reads_data;
+  plan->steps = run.main ? run.main->ops.count : 0;
   for (size_t i = 0; i < model->value_count; i++)
     if (model->values[i].stage != FIXED)
       model->values[i].tensor = nullptr;
-  wa_op_release(wa_pass_finish(run.setup));
-  *work = wa_pass_finish(run.main);
+  abandon(run.setup);
+  if (result == 0 && inputs)
+    *work = wa_pass_finish(run.main);
+  else
+    abandon(run.main);
   return result;
+}
+
+/// The graphs that use the old buffer are recorded anew when they are next needed.
+static int make_room(wa_onnx *session, size_t bytes) {
+  size_t old = wa_buffer_size(session->activations), step = old + (old / 4);
+  if (bytes <= old)
+    return 0;
+  wa_buffer *larger;
+  // The pool keeps each outgrown buffer, so shapes that creep up should not leave many.
+  int result =
+      wa_buffer_create(session->device, WA_MEMORY_DEVICE, bytes < step ? step : bytes, &larger);
+  if (result < 0)
+    return WA__REFUSE(result, "%s: its activations: %s", session->model.path, wa_last_error());
+  for (int i = 0; i < PLANS; i++)
+    drop_graph(&session->model, &session->plans[i]);
+  wa_buffer_release(session->activations);
+  session->activations = larger;
+  return 0;
+}
+
+static int plan_memory(wa_onnx *session, struct plan *plan) {
+  int result = record(session, plan, nullptr, nullptr);
+  drop_graph(&session->model, plan);
+  if (result == 0 && wa__arena_plan(&plan->arena))
+    return make_room(session, plan->arena.bytes);
+  return plan->reads_data ? 0 : result;
 }
 
 static int execute(wa_onnx *session, struct plan *plan, const wa_array *const *inputs,
@@ -213,18 +281,21 @@ static int execute(wa_onnx *session, struct plan *plan, const wa_array *const *i
   wa_op *work = nullptr;
   int result = 0;
   if (plan->graph) {
-    upload(pass, plan->ports, inputs, model->input_count);
+    for (size_t i = 0; i < model->input_count && inputs[i]; i++)
+      upload(pass, &plan->ports[i].view, inputs[i]->data);
   } else {
-    result = record(session, plan, inputs, &work);
+    result = plan->last_used ? 0 : plan_memory(session, plan);
+    result = result ? result : record(session, plan, inputs, &work);
     if (result == 0 && plan->last_used && !plan->reads_data) {
       result = wa_graph_capture(work, session->device, &plan->graph);
       work = nullptr;
     }
   }
-  wa_pass_append(pass, plan->graph ? wa_op_replay(plan->graph) : work);
+  if (result == 0)
+    wa_pass_append(pass, plan->graph ? wa_op_replay(plan->graph) : work);
   for (size_t i = 0; i < model->output_count && result == 0; i++) {
-    const wa_tensor *x = plan->ports[model->input_count + i];
-    size_t bytes = wa__elements(&x->dims) * wa__item_bytes(x->type);
+    const wa_tensor *x = &plan->ports[model->input_count + i].view;
+    size_t bytes = bytes_of(x);
     void *data = malloc(bytes + 1);
     outputs[i] = (wa_array){
         model->declared[model->input_count + i].name, x->type, x->dims.rank, {}, data, bytes};
@@ -234,13 +305,13 @@ static int execute(wa_onnx *session, struct plan *plan, const wa_array *const *i
     else if (bytes)
       wa_pass_append(pass, wa_op_download(data, x->data, bytes));
   }
-  wa_op *all = wa_pass_finish(pass);
   if (result == 0)
-    result = wa__onnx_finish(model, session->device, wa_buffer_data(session->faults), all);
+    result = wa__onnx_finish(model, session->device, wa_buffer_data(session->faults),
+                             wa_pass_finish(pass));
   else
-    wa_op_release(all);
+    abandon(pass);
   if (result == 0)
-    plan->last_used = ++session->runs;
+    (session->latest = plan)->last_used = ++session->runs;
   if (!plan->graph)
     drop_graph(model, plan);
   return result;
@@ -263,4 +334,24 @@ int wa_onnx_run(wa_onnx *session, const wa_array *inputs, size_t count, const wa
     session->outputs = results;
   *outputs = result == 0 ? results : nullptr;
   return result;
+}
+
+struct wa__onnx_report wa__onnx_report(const wa_onnx *session) {
+  const struct plan *plan = session->latest;
+  return (struct wa__onnx_report){
+      .packings = session->model.packings,
+      .recordings = session->recordings,
+      .steps = plan->steps,
+      .bytes = plan->arena.is_planned ? wa_buffer_size(session->activations) : 0,
+      .live_bytes = plan->arena.live_bytes,
+      .is_graph = plan->graph != nullptr};
+}
+
+wa_op *wa__onnx_replay(const wa_onnx *session, const void *const *inputs) {
+  const struct plan *plan = session->latest;
+  wa_pass *pass = wa_pass_create(session->device);
+  for (size_t i = 0; plan->graph && i < session->model.input_count; i++)
+    upload(pass, &plan->ports[i].view, inputs[i]);
+  wa_pass_append(pass, wa_op_replay(plan->graph));
+  return wa_pass_finish(pass);
 }

@@ -34,30 +34,41 @@ static bool parse_size(const char *text, size_t *size) {
   return digits && digits < 19 && !text[digits];
 }
 
-/// Nothing outside the model's folder is opened, be it through a link.
-static int locate(const char *path, const char *name, const char *location, char *resolved) {
+/// Whether `resolved` is in or below the folder that has `other`.
+static bool is_beside(const char *resolved, const char *other) {
   char joined[PATH_MAX], folder[PATH_MAX];
-  int result = wa__sibling_path(joined, path, ".");
-  if (result < 0)
-    return result;
-  if (!realpath(joined, folder))
-    return wa__file_error("open", joined);
+  if (wa__sibling_path(joined, other, ".") < 0 || !realpath(joined, folder))
+    return false;
   size_t length = strcmp(folder, "/") ? strlen(folder) : 0;
-  bool is_inside =
-      *location != '/' && strncmp(location, "../", 3) != 0 && !strstr(location, "/../");
-  if (is_inside && (result = wa__sibling_path(joined, path, location)) < 0)
-    return result;
-  if (is_inside && !realpath(joined, resolved))
-    return wa__file_error("open the external data", joined);
-  if (!is_inside || strncmp(resolved, folder, length) != 0 || resolved[length] != '/')
-    return WA__REFUSE(-EINVAL,
-                      "%s: the data of '%.200s' is in '%.200s', outside the model's folder", path,
-                      name, location);
-  return 0;
+  return strncmp(resolved, folder, length) == 0 && resolved[length] == '/';
 }
 
+/// Nothing outside the model's folder is opened, be it through a link. If the model is a link too,
+/// as in Hugging Face's cache, the folder where it really lies also counts.
+static int locate(const char *path, const char *name, const char *location, char *resolved) {
+  char joined[PATH_MAX], real_model[PATH_MAX];
+  if (*location != '/' && strncmp(location, "../", 3) != 0 && !strstr(location, "/../")) {
+    int result = wa__sibling_path(joined, path, location);
+    if (result < 0)
+      return result;
+    if (!realpath(joined, resolved))
+      return wa__file_error("open the external data", joined);
+    if (is_beside(resolved, path) ||
+        (realpath(path, real_model) && is_beside(resolved, real_model)))
+      return 0;
+  }
+  return WA__REFUSE(-EINVAL, "%s: the data of '%.200s' is in '%.200s', outside the model's folder",
+                    path, name, location);
+}
+
+/// The bytes of a tensor that go to `to`, unless that is NULL.
+struct range {
+  size_t first, bytes;
+  char *to;
+};
+
 static int decode_external(const char *path, const Onnx__TensorProto *proto, const wa_array *array,
-                           void *to) {
+                           struct range range) {
   const char *location = "";
   size_t offset = 0, length = array->bytes;
   bool is_sound = true;
@@ -82,14 +93,15 @@ static int decode_external(const char *path, const Onnx__TensorProto *proto, con
                         "%s: '%.200s' ends at byte %zu, but the file has %zu; is the download "
                         "complete?",
                         resolved, array->name, offset + length, file.size);
-  else if (to)
-    memcpy(to, file.data + offset, length);
+  else if (range.to)
+    memcpy(range.to, file.data + offset + range.first, range.bytes);
   wa__unmap_file(file);
   return result;
 }
 
-int wa__onnx_decode(const char *path, const Onnx__TensorProto *proto, wa_array *array, void *to) {
-  *array = (wa_array){.name = text_or_empty(proto->name), .data = to};
+static int decode(const char *path, const Onnx__TensorProto *proto, wa_array *array,
+                  struct range range) {
+  *array = (wa_array){.name = text_or_empty(proto->name), .data = range.to};
   int result = wa__onnx_type(path, array->name, proto->data_type, &array->dtype);
   if (result < 0)
     return result;
@@ -101,8 +113,9 @@ int wa__onnx_decode(const char *path, const Onnx__TensorProto *proto, wa_array *
   if (!wa__array_bytes(array, &array->bytes))
     return WA__REFUSE(-EINVAL, "%s: '%.200s' has the impossible shape %s", path, array->name,
                       wa__shape_text(array->shape, array->rank).text);
+  range.bytes = range.bytes < array->bytes ? range.bytes : array->bytes;
   if (proto->data_location == ONNX__TENSOR_PROTO__DATA_LOCATION__EXTERNAL)
-    return decode_external(path, proto, array, to);
+    return decode_external(path, proto, array, range);
 
   // An element is the low bytes of one in its field.
   size_t item = wa_dtype_bits(array->dtype) / 8, step = 8, found;
@@ -123,11 +136,20 @@ int wa__onnx_decode(const char *path, const Onnx__TensorProto *proto, wa_array *
     return WA__REFUSE(-EINVAL, "%s: '%.200s' has %zu bytes of data, but %s %s needs %zu", path,
                       array->name, found, wa_dtype_name(array->dtype),
                       wa__shape_text(array->shape, array->rank).text, array->bytes);
-  if (to && found && step == item)
-    memcpy(to, from, found);
-  for (size_t i = 0; to && step != item && i < found / item; i++)
-    memcpy((char *)to + (i * item), (const char *)from + (i * step), item);
+  if (range.to && found && step == item)
+    memcpy(range.to, (const char *)from + range.first, range.bytes);
+  for (size_t done = 0; range.to && step != item && done < range.bytes; done += item)
+    memcpy(range.to + done, (const char *)from + ((range.first + done) / item * step), item);
   return 0;
+}
+
+int wa__onnx_decode(const char *path, const Onnx__TensorProto *proto, wa_array *array, void *to) {
+  return decode(path, proto, array, (struct range){0, SIZE_MAX, to});
+}
+
+int wa__onnx_decode_part(const char *path, const Onnx__TensorProto *proto, size_t first,
+                         size_t bytes, void *to) {
+  return decode(path, proto, &(wa_array){}, (struct range){first, bytes, to});
 }
 
 int wa_onnx_read_tensor(const char *path, wa_array **array) {
