@@ -1,9 +1,11 @@
-"""Writes small ONNX models, `sound` or `broken`, each into a folder. It needs no package."""
+"""Writes ONNX models into folders, with no package. The argument KIND chooses write_KIND()."""
 
+import json
 import math
+import random
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 F32, I64, F16 = 1, 7, 10
@@ -99,6 +101,10 @@ def write_sound() -> None:
     write("raw", model(ADD, W, more=field(11, port("w", F32, [2]))), sums)
     write("typed", model(ADD, head("w", [2]) + field(4, struct.pack("<2f", 10, 20))), sums)
     write("external", model(ADD, external("data")), sums)
+    write("linked", b"", sums)
+    for name in "model.onnx", "data":
+        Path("linked", name).unlink()
+        Path("linked", name).symlink_to(f"../external/{name}")
     halves = model(ADD, head("w", [2], F16) + field(5, 0x3C00, 0xC000), kind=F16)
     write("halves", halves, (tensor("x", [2], [1, 3], F16), tensor("y", [2], [2, 1], F16)))
     for opset, share in (12, 0.25), (13, 0.5):
@@ -110,11 +116,39 @@ def write_sound() -> None:
     new = model([node("Squeeze", "x w", "y")], tensor("w", [1], [2], I64), shape=[1, 2, 1])
     write("squeeze13", new, squeezed)
 
+    # The corners meet at the result's whole length, 2, and not at 4 * 0.6.
+    how = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    resize = model(
+        [node("Resize", "x none w", "y", **how)],
+        tensor("none", [0], []),
+        tensor("w", [1], [0.6]),
+        shape=[4],
+    )
+    write("corners", resize, example([4], [1, 2, 3, 4], [2], [1, 4]))
+
+    # Equal scores make each query's result the mean of the values that it sees.
+    cube = [1, 1, 2, 1]
+    weights = [tensor("k", cube, [1, 1]), tensor("v", cube, [2, 8])]
+    weights.append(tensor("mask", [2, 2], [-math.inf, -math.inf, math.log(2), 0]))
+    for name, inputs, y in ("causal", "x k v", [2, 5]), ("masked", "x k v mask", [0, 4]):
+        attention = model(
+            [node("Attention", inputs, "y", is_causal=1)], *weights, shape=cube, opset=23
+        )
+        write(name, attention, example(cube, [3, -1], cube, y))
+    cube, weights = [1, 1, 1, 4], [tensor("c", [1, 1, 2], [0, 1]), tensor("s", [1, 1, 2], [1, 0])]
+    rotary = model([node("RotaryEmbedding", "x c s", "y")], *weights, shape=cube, opset=23)
+    write("rotary", rotary, example(cube, [1, 2, 3, 4], cube, [-3, 2, 1, 4]))
+
     # More shapes than a session keeps, and one that returns with other data.
     nodes = [node("Size", "x", "n"), node("Cast", "n", "f", to=F32), node("Mul", "x f", "y")]
     sizes = [(2, 1), (2, 5), *((rows, 2) for rows in range(12)), (2, 7)]
     examples = [example([n, 3], [v] * 3 * n, [n, 3], [v * 3 * n] * 3 * n) for n, v in sizes]
     write("dynamic", model(nodes, shape=["rows", "columns"]), *examples)
+
+    for name, order, x in ("rows", False, range(6)), ("columns", True, [0, 3, 1, 4, 2, 5]):
+        header = str({"descr": "<f4", "fortran_order": order, "shape": (2, 3)}).ljust(117) + "\n"
+        contents = b"\x93NUMPY\1\0\x76\0" + header.encode() + struct.pack("<6f", *x)
+        Path("dynamic", f"{name}.npy").write_bytes(contents)
 
     # A shape that depends on the data must not be replayed.
     nodes = [node("Cast", "x", "n", to=I64), node("ConstantOfShape", "n", "y")]
@@ -138,7 +172,143 @@ def write_sound() -> None:
     weights += [tensor("low", [], [0]), tensor("high", [], [6])]
     shape = [1, 1, 2, 2]
     fused = example(shape, [-2, 5, -1, -0.5], shape, [28, 6, 25.5, 8.5])
-    write("fused", model(nodes, *weights, shape=shape), fused)
+    write("fused", model(nodes, *weights, shape=["batch", *shape[1:]]), fused)
+
+
+def sigmoid(x: float) -> float:
+    return 1 / (1 + math.exp(-x))
+
+
+def gelu(x: float) -> float:
+    return x / 2 * (1 + math.erf(x / 2**0.5))
+
+
+def gelu_tanh(x: float, cubic: float = 0.044715) -> float:
+    return x / 2 * (1 + math.tanh((2 / math.pi) ** 0.5 * (x + cubic * x**3)))
+
+
+NUMBERS = {"zero": 0, "half": 0.5, "one": 1, "three": 3, "six": 6, "root": 2**0.5}
+NUMBERS |= {"cubic": 0.044715, "other": 0.4, "slope": (2 / math.pi) ** 0.5}
+TANH_FORM = "Pow a three,Mul . {},Add a .,Mul . slope,Tanh .,Add . one,Mul a half,Mul . 5"
+# Steps from `a`, which is 3 x + 1, where a dot is the step before. Then the kernels that they add
+# to a Conv's and to a MatMul's.
+CHAINS: dict[str, tuple[str, Callable[[float, float], float], int, int]] = {
+    "relu": ("Relu a", lambda a, _: max(a, 0), 0, 0),
+    "clip": ("Clip a zero six", lambda a, _: min(max(a, 0), 6), 0, 1),
+    "silu": ("Sigmoid a,Mul a .", lambda a, _: a * sigmoid(a), 0, 0),
+    "gelu": ("Div a root,Erf .,Add one .,Mul a .,Mul . half", lambda a, _: gelu(a), 0, 1),
+    "tanh-gelu": (TANH_FORM.format("cubic"), lambda a, _: gelu_tanh(a), 0, 0),
+    "add-relu": ("Add x a,Relu .", lambda a, x: max(a + x, 0), 0, 1),
+    "silu-add": ("Sigmoid a,Mul . a,Add . x", lambda a, x: a * sigmoid(a) + x, 0, 0),
+    "not-gelu": (TANH_FORM.format("other"), lambda a, _: gelu_tanh(a, 0.4), 8, 8),
+    "not-silu": ("Sigmoid a,Mul x .", lambda a, x: x * sigmoid(a), 1, 2),
+    "shared-gate": ("Sigmoid a,Mul a .,Add 0 .", lambda a, _: (a + 1) * sigmoid(a), 3, 3),
+    "read-twice": ("Relu a,Add a .", lambda a, _: max(a, 0) + a, 2, 2),
+}
+
+
+def write_fused() -> None:
+    """A folder's name ends with the number of kernels that its model should take."""
+    size = 8
+    eye = [float(i == j) for i in range(size) for j in range(size)]
+    weights = [tensor(name, [], [value]) for name, value in NUMBERS.items()]
+    weights += [tensor("k", [size, size, 1, 1], eye), tensor("m", [size, size], eye)]
+    norm = {"gain": 6, "bias": 4, "mean": 1, "variance": 4, "ones": 1}
+    weights += [tensor(name, [size], [value] * size) for name, value in norm.items()]
+    conv = [node("Conv", "x k", "c"), node("BatchNormalization", "c gain bias mean variance", "a")]
+    # The factor is a constant that has to be folded first.
+    matmul = [node("Mul", "m three", "f"), node("MatMul", "x f", "p"), node("Add", "ones p", "a")]
+    for name, (chain, function, *more) in CHAINS.items():
+        nodes = []
+        for i, step in enumerate(chain.split(",")):
+            operator, inputs = step.replace(".", str(i - 1)).split(" ", 1)
+            nodes.append(node(operator, inputs, "y" if i == chain.count(",") else str(i)))
+        x = [i * 0.7 - 2.5 for i in range(size)]
+        y = [function(3 * value + 1, value) for value in x]
+        for kind, first, shape in ("conv", conv, [1, size, 1, 1]), ("matmul", matmul, [1, size]):
+            contents = model(first + nodes, *weights, shape=shape)
+            write(
+                f"{kind}-{name}-{1 + more[kind == 'matmul']}", contents, example(shape, x, shape, y)
+            )
+
+    # Between two convolutions, nothing should be copied to another layout.
+    nodes = [*conv, node("Mul", "a a", "b"), node("Tanh", "b", "t")]
+    nodes += [node("BatchNormalization", "t gain bias mean variance", "n"), node("Relu", "n", "r")]
+    nodes += [node("Concat", "r a", "j", axis=1), node("GlobalAveragePool", "j", "y")]
+    x = [(i % 11 - 7) / 9 for i in range(size * 4)]
+    planes = [[3 * value + 1 for value in x[i : i + 4]] for i in range(0, len(x), 4)]
+    planes = [[3 * math.tanh(a * a) + 1 for a in plane] for plane in planes] + planes
+    pooled = example([1, size, 2, 2], x, [1, 2 * size, 1, 1], [sum(plane) / 4 for plane in planes])
+    write("images-7", model(nodes, *weights, shape=[1, size, 2, 2]), pooled)
+
+
+def write_large() -> None:
+    """Models of one weight, which takes many turns of the staging buffer."""
+    height, width = 2047, 3001
+    row = struct.pack(f"<{width}f", *range(width))
+    data = b"".join(struct.pack("<f", -i) + row[4:] for i in range(height))
+    nodes, shape = [node("MatMul", "x w", "y")], [height, width]
+    x = [0] * (height - 2) + [2, 1]
+    y = [5 - 3 * height, *range(3, 3 * width, 3)]
+    product = example([1, height], x, [1, width], y)
+    for name, number in ("raw", 9), ("typed", 4):
+        write(
+            name, model(nodes, head("w", shape) + field(number, data), shape=[1, height]), product
+        )
+    where = field(13, field(1, "location") + field(2, "data")) + field(14, 1)
+    write("external", model(nodes, head("w", shape) + where, shape=[1, height]), product)
+    Path("external/data").write_bytes(data)
+    nodes, table = [node("Gather", "w x", "r"), node("Cast", "r", "y", to=I64)], head("w", shape)
+    last = (
+        tensor("x", [], [height - 1], I64),
+        tensor("y", [width], [1 - height, *range(1, width)], I64),
+    )
+    write("table", model(nodes, table + field(9, data), shape=[], kind=I64), last)
+
+    # Tensors of many sizes and lifetimes. Each is a slice of two earlier ones, joined.
+    draw = random.Random(1)
+    values, nodes, weights = {"x": list(range(400))}, [], []
+    for i in range(60):
+        parts = draw.choices([*values][-draw.choice([2, 4, 20]) :], k=2)
+        joined = values[parts[0]] + values[parts[1]]
+        start = draw.randrange(len(joined) // 2)
+        weights += [tensor(f"s{i}", [1], [start], I64), tensor(f"e{i}", [1], [start + 900], I64)]
+        nodes.append(node("Concat", " ".join(parts), f"j{i}", axis=0))
+        nodes.append(node("Slice", f"j{i} s{i} e{i}", f"p{i}"))
+        nodes.append(node("Neg", f"p{i}", f"v{i}"))
+        values[f"v{i}"] = [-value for value in joined[start : start + 900]]
+    nodes.append(node("Concat", " ".join([*values][-5:]), "y", axis=0))
+    y = [value for name in [*values][-5:] for value in values[name]]
+    write("tangle", model(nodes, *weights, shape=[400]), example([400], values["x"], [len(y)], y))
+
+
+def write_language() -> None:
+    """Each next letter is numbered by the sum of all the bytes so far, with a cache or without."""
+    shown = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    hidden = [byte for byte in range(256) if byte not in shown]
+    vocabulary = {chr(byte): byte for byte in shown} | {"<>": 256}
+    vocabulary |= {chr(256 + i): byte for i, byte in enumerate(hidden)}
+    numbers = {"letters": 26, "first": ord("a"), "depth": 256}
+    weights = [tensor(name, [], [value], I64) for name, value in numbers.items()]
+    weights += [tensor("shape", [4], [1, 1, -1, 1], I64), tensor("one", [2], [1, 1], I64), W]
+    for name, parts in ("cached", "past_key_values.0 new"), ("plain", "new"):
+        nodes = [
+            node("Reshape", "input_ids shape", "new"),
+            node("Concat", parts, "present.0", axis=2),
+        ]
+        nodes += [node("ReduceSum", "present.0", "sum"), node("Mod", "sum letters", "n")]
+        nodes += [node("Add", "n first", "byte"), node("Reshape", "byte one", "token")]
+        nodes.append(node("OneHot", "token depth w", "logits"))
+        inputs = [
+            port("input_ids", I64, [1, "new"]),
+            port("past_key_values.0", I64, [1, 1, "past", 1]),
+        ]
+        ports = field(11, *inputs[: len(parts.split())])
+        ports += field(12, port("logits", F32), port("present.0", I64))
+        graph = field(1, *nodes) + field(5, *weights) + ports
+        write(name, field(8, field(2, 13)) + field(7, graph))
+        Path(name, "vocab.json").write_text(json.dumps(vocabulary))
+        Path(name, "merges.txt").write_text("#version: 0.2\n< >\n")
 
 
 def write_broken() -> None:
@@ -167,6 +337,12 @@ def write_broken() -> None:
         "(Gather): an index is out of range": model([node("Gather", "x w", "y")], nine),
         "an integer is divided by 0": model([node("Div", "x w", "y")], zero, kind=I64),
         "do not broadcast": model(ADD, W, shape=[3]),
+        "(Conv): Conv2d": model(
+            [node("Conv", "x w", "y")], tensor("w", [1, 1, 1, 1], [1]), shape=[1, 1, 1, 1 << 25]
+        ),
+        "needs unsigned integers": model(
+            [node("BitShift", "x w", "y", direction="RIGHT")], nine, kind=I64
+        ),
         "is declared as f32": model([node("Shape", "x", "y")]),
     }
     for i, (message, contents) in enumerate(cases.items()):
@@ -176,4 +352,4 @@ def write_broken() -> None:
 
 
 if __name__ == "__main__":
-    {"sound": write_sound, "broken": write_broken}[sys.argv[1]]()
+    globals()[f"write_{sys.argv[1]}"]()

@@ -1,0 +1,1 @@
+../../examples/onnx-generate/export.py
