@@ -1,15 +1,16 @@
 // Checks a matrix product, chooses its kernel, and launches that.
 #include "nn/gemm.h"
 
-#include "nn/gemm_work.h"
+#include "nn/gemm_small.h"
 
 #include <errno.h>
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <warpasync/nn.h>
 
-extern const wa_module wa__nn_gemm_portable, wa__nn_gemm_128x256, wa__nn_gemm_128x192,
-    wa__nn_gemm_128x128, wa__nn_gemm_128x64, wa__nn_gemm_64x64;
+extern const wa_module wa__nn_gemm_portable, wa__nn_gemm_small, wa__nn_gemm_128x256,
+    wa__nn_gemm_128x192, wa__nn_gemm_128x128, wa__nn_gemm_128x64, wa__nn_gemm_64x64;
 
 static const struct kernel {
   const wa_module *module;
@@ -17,6 +18,7 @@ static const struct kernel {
   int slice_ns; // What a block of a Hopper kernel takes for 128 bytes along k.
 } kernels[] = {
     [WA__GEMM_TILES] = {&wa__nn_gemm_portable, WA__GEMM_TILE, WA__GEMM_TILE, 1, 0},
+    [WA__GEMM_SMALL] = {&wa__nn_gemm_small, 4, 4, 1, 0},
     [WA__GEMM_FEW] = {&wa__nn_gemm_portable, WA__GEMM_FEW_ROWS, WA__GEMM_FEW_COLUMNS, 1, 0},
     [WA__GEMM_128X256] = {&wa__nn_gemm_128x256, 128, 256, 2, 570},
     [WA__GEMM_128X192] = {&wa__nn_gemm_128x192, 128, 192, 1, 420},
@@ -29,6 +31,7 @@ enum {
   LARGEST_SIZE = INT32_MAX - 1023, // Leaves room to step past the end.
   SPLIT_GRAIN = 128,               // Every kernel's slice divides it.
   MOST_SPLITS = 16,                // Unless the caller asks for more.
+  MOST_SMALL_BATCH = 65535,        // The height of a grid.
 };
 
 struct plan {
@@ -167,12 +170,13 @@ static bool cut(struct plan *plan, const struct kernel *kernel, int splits) {
 
 // Choosing.
 
-static bool is_hopper(const struct kernel *kernel) {
-  return kernel->module != &wa__nn_gemm_portable;
-}
+static bool is_hopper(const struct kernel *kernel) { return kernel > &kernels[WA__GEMM_FEW]; }
 
 static bool suits(const struct plan *plan, const struct kernel *kernel) {
   const struct wa__gemm_work *work = &plan->work;
+  if (kernel == &kernels[WA__GEMM_SMALL])
+    return item_bytes(work->a.type) == 4 && work->output.activation <= WA__GEMM_RELU &&
+           plan->batch <= MOST_SMALL_BATCH;
   if (!is_hopper(kernel))
     return true;
   if ((plan->info.is_gpu && plan->info.capability != 90) || !work->k || !work->a.aligned ||
@@ -183,9 +187,31 @@ static bool suits(const struct plan *plan, const struct kernel *kernel) {
   return work->b.aligned && (item_bytes(work->a.type) == 2 || !(work->a.across || work->b.across));
 }
 
+/// How many threads share out the k of a patch: up to a warp, until they fill the GPU.
+static int count_shares(const struct plan *plan) {
+  int shares = 1;
+  while (plan->info.is_gpu && shares < 32 && 4 * shares < plan->work.k &&
+         (int64_t)plan->work.tiles * shares < 256L * plan->info.multiprocessors)
+    shares *= 2;
+  return shares;
+}
+
+/// It is bound by a thread's trips to memory, or by all their reads. A GPU's kernel for few rows
+/// has more threads to a column.
+static double estimate_small_ns(const struct plan *plan) {
+  const struct wa__gemm_work *work = &plan->work;
+  if (work->splits.value > 1 || (plan->info.is_gpu && work->a.count <= WA__GEMM_FEW_ROWS))
+    return work->splits.value > 1 ? INFINITY : DBL_MAX;
+  double trips = work->k / 4.0 / count_shares(plan);
+  double reads = (double)work->tiles * (work->k + 16) / plan->info.multiprocessors;
+  return plan->info.is_gpu ? 1000 + fmax(400 * trips, 0.4 * reads) : 0;
+}
+
 /// A rough time for work that has been cut, which serves to rank the choices.
 static double estimate_ns(const struct plan *plan, const struct kernel *kernel) {
   const struct wa__gemm_work *work = &plan->work;
+  if (kernel == &kernels[WA__GEMM_SMALL])
+    return estimate_small_ns(plan);
   double depth = (double)least(work->split_k, work->k);
   double tile_ns = is_hopper(kernel) ? kernel->slice_ns * (2 + (depth / work->slice_k))
                    : kernel->rows == WA__GEMM_TILE ? 100 * (64 + depth)
@@ -272,6 +298,12 @@ static wa_op *launch(const struct plan *plan, const struct kernel *kernel) {
   const struct wa__gemm_work *work = &plan->work;
   if (is_hopper(kernel))
     return launch_hopper(plan, kernel);
+  if (kernel == &kernels[WA__GEMM_SMALL]) {
+    int shares = count_shares(plan), patches = WA__GEMM_SMALL_THREADS / shares;
+    wa_shape shape = {
+        {divide_up(work->tiles / plan->batch, patches), plan->batch}, {shares, patches}, 0};
+    return wa_op_launch(kernel->module, "gemm_small", shape, work, sizeof *work);
+  }
   bool is_whole_f32 =
       item_bytes(work->a.type) == 4 && work->a.has_whole_quads && work->b.has_whole_quads;
   const char *name = kernel == &kernels[WA__GEMM_FEW] ? "gemm_few_rows"

@@ -45,6 +45,7 @@ struct wa__gemm {
 /// The kernels, of which a Hopper one is named for its tile.
 enum wa__gemm_kernel {
   WA__GEMM_TILES,
+  WA__GEMM_SMALL, ///< Of f32, with no activation but ReLU.
   WA__GEMM_FEW,
   WA__GEMM_128X256,
   WA__GEMM_128X192,

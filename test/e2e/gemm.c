@@ -323,12 +323,19 @@ static bool test_kernel(enum wa__gemm_kernel kernel) {
     int64_t n = awkward(info.is_gpu || form_count == WIDE_FORMS ? 300 : 150);
     struct trial trial =
         choose(forms[i % form_count], m, n, awkward(is_hopper && info.is_gpu ? 1200 : 200));
+    if (kernel == WA__GEMM_SMALL) {
+      trial = choose(forms[HOPPER_FORMS + (i % 5)], awkward(70), awkward(70), trial.gemm.k);
+      trial.gemm.activation %= WA__GEMM_RELU + 1;
+      trial.gemm.splits = 0;
+    }
     if (!is_hopper && i >= 2 * form_count) {
       trial.a_layout |= (int)below(4) * UNALIGNED;
       trial.b_layout |= (int)below(4) * UNALIGNED;
     }
     passed &= passes(trial, kernel);
   }
+  if (kernel == WA__GEMM_SMALL)
+    return passed;
   // More than one band of tiles, and a last that is not whole.
   passed &= passes(choose(forms[0],
                           kernel == WA__GEMM_FEW ? 70
@@ -379,8 +386,9 @@ static bool test_mistakes(void) {
 }
 
 int main(int argc, char **argv) {
-  static const char *const names[] = {"tiles",  "few_rows", "128x256", "128x192", "128x128",
-                                      "128x64", "64x64",    "chosen",  "edges",   "mistakes"};
+  static const char *const names[] = {"tiles",   "small",   "few_rows", "128x256",
+                                      "128x192", "128x128", "128x64",   "64x64",
+                                      "chosen",  "edges",   "mistakes"};
   static_assert(sizeof names / sizeof *names == WA__GEMM_KERNELS + 3);
   setvbuf(stdout, nullptr, _IOLBF, 0);
   must(wa_device_describe(0, &info));
