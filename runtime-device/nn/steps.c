@@ -114,11 +114,10 @@ KERNEL(update, wa__update) {
   EACH (k) {
     uint32_t i = start + (k * WA__MAP_THREADS);
     if (i >= tensor.count || progress.stopped)
-      break;
+      return;
+    // A moment that is missing lands where the value is about to.
+    (tensor.first ? tensor.first : tensor.value)[i] = first[k];
+    (tensor.second ? tensor.second : tensor.value)[i] = second[k];
     tensor.value[i] = value[k];
-    if (tensor.first)
-      tensor.first[i] = first[k];
-    if (tensor.second)
-      tensor.second[i] = second[k];
   }
 }

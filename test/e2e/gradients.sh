@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# The cases of every gradients-*.c, against PyTorch. WA_PYTHON names a Python that has it.
+# The cases of every gradients-*.c, against PyTorch.
 # TIMEOUT: 240
 set -eu
-python=${WA_PYTHON:-python3}
-"$python" -c 'from importlib.util import find_spec as f; exit(not (f("torch") and f("safetensors")))' \
-  2>/dev/null || { echo "$python lacks PyTorch or safetensors" && exit 77; }
+# shellcheck source=test/e2e/pytorch.bash
+source "$WA_E2E/pytorch.bash"
+need_pytorch
 for program in "$WA_E2E"/gradients-*; do
   mkdir "${program##*/}"
   WA_GRADIENT_CASES=${program##*/} "$program" >log || { sed 's/^/  /' log && exit 1; }

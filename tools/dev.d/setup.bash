@@ -5,7 +5,7 @@ build_packages=(ccache clang-22 cmake libc6-dev libclang-22-dev libclc-22 libjan
   libonnx-dev libprotobuf-c-dev protobuf-c-compiler
   libpcre2-dev libuv1-dev lld-22 llvm-22-dev ninja-build)
 test_packages=(csmith curl dataset-fashion-mnist g++ gcc gdb libclang-rt-22-dev libcmocka-dev
-  libcsmith-dev libonnx-testdata llvm-22-tools make python3 spin uthash-dev xz-utils)
+  libcsmith-dev libonnx-testdata llvm-22-tools make mpich python3 spin uthash-dev xz-utils)
 lint_packages=(clang-format-22 clang-tidy-22 python3-venv shellcheck)
 python_packages=(mypy==1.18.2 ruff==0.14.0)
 venv=${build:?}/venv

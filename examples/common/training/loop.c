@@ -11,6 +11,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -62,6 +63,13 @@ static double parse_rate(const char *text) {
   return rate;
 }
 
+static bool is_one_file(const char *path, const char *other) {
+  struct stat a, b;
+  return path && other &&
+         (strcmp(path, other) == 0 || (stat(path, &a) == 0 && stat(other, &b) == 0 &&
+                                       a.st_dev == b.st_dev && a.st_ino == b.st_ino));
+}
+
 static void parse_options(struct training *run, int argc, char **argv) {
   const struct training given = *run;
   const char *seed = nullptr, *batch = nullptr, *rate = nullptr;
@@ -105,6 +113,10 @@ static void parse_options(struct training *run, int argc, char **argv) {
     run->recipe.rate = parse_rate(rate);
   if (run->resumes && !run->checkpoint)
     errx(2, "--resume needs --checkpoint FILE");
+  const char *outputs[] = {run->checkpoint, run->curve, run->log};
+  for (int i = 0; i < 3; i++)
+    if (is_one_file(outputs[i], outputs[(i + 1) % 3]))
+      errx(2, "two outputs would both be written to %s", outputs[i]);
 }
 
 static bool is_first_rank(const struct training *run) {
@@ -248,8 +260,9 @@ static int train_epoch(const struct training *run, struct history *history, int6
 }
 
 static void stop(const struct training *run, struct history *history, int result) {
+  // The first rank has the same news, and mpirun would end it before it had told.
   if (result == -EDOM && !is_first_rank(run))
-    sleep(10); // The first rank has the same news, and mpirun would end it before it had told.
+    sleep(10);
   warnx("%s%s", wa_last_error(), result == -EDOM ? "; a lower --rate may help" : "");
   if (history->saved >= 0)
     warnx("%s keeps step %" PRId64, run->checkpoint, history->saved);
