@@ -1,4 +1,7 @@
 // Kernels for the gradients of the basic operations, and for cross-entropy.
+//
+// As in CUDA, lanes do not rejoin after a branch here, which would cost votes and calls.
+// FLAGS: -fplugin-arg-warpasync-runtime
 #include "nn/activation.h"
 #include "nn/train_arguments.h"
 

@@ -33,20 +33,22 @@ struct wa__logging {
   float ranks;
 };
 
-/// So many tensors fit in a kernel's parameters.
-enum { WA__UPDATED_TENSORS = 100, WA__UPDATED_BY_BLOCK = 4 * WA__MAP_THREADS };
+enum { WA__PIECE_ELEMENTS = 4 * WA__MAP_THREADS };
 
+/// A run of one parameter's elements.
+struct wa__piece {
+  float *value;
+  const float *gradient;
+  float *first, *second; ///< The moments that the optimiser has.
+  uint32_t count;
+};
+
+/// A block for each piece.
 struct wa__update {
+  const struct wa__piece *pieces;
   const struct wa__progress *progress;
   float gradient_scale, decay;                    ///< The second adds the weight to its gradient.
   float momentum, fresh1, beta2, fresh2, epsilon; ///< Each `fresh` is 1 less a beta.
-  int32_t count;
-  struct wa__updated {
-    float *value;
-    const float *gradient;
-    float *first, *second; ///< The moments that the optimiser has.
-    uint32_t count, first_block;
-  } tensors[WA__UPDATED_TENSORS];
 };
 
 /// Blocks along x are the batch's examples, and those along y share one. `walk` is over an example.

@@ -1,4 +1,7 @@
 // Kernels for a training step's two ends: choosing its batch, and updating the parameters.
+//
+// As in CUDA, lanes do not rejoin after a branch here, which would cost votes and calls.
+// FLAGS: -fplugin-arg-warpasync-runtime
 #include "nn/element.h"
 #include "nn/step_arguments.h"
 
@@ -70,39 +73,26 @@ KERNEL(log_loss, wa__logging) {
   job.book->progress = progress;
 }
 
-PART const struct wa__updated *find_tensor(const struct wa__update *job) {
-  int low = 0, high = job->count - 1;
-  while (low < high) {
-    int middle = (low + high + 1) / 2;
-    if (job->tensors[middle].first_block <= wa_block_index(0))
-      low = middle;
-    else
-      high = middle - 1;
-  }
-  return &job->tensors[low];
-}
-
-enum { SHARE = WA__UPDATED_BY_BLOCK / WA__MAP_THREADS };
+enum { SHARE = WA__PIECE_ELEMENTS / WA__MAP_THREADS };
 
 #define EACH(k) _Pragma("unroll") for (int(k) = 0; (k) < SHARE; (k)++)
 
 /// All loads come before the first store, so that they overlap.
 KERNEL(update, wa__update) {
-  struct wa__updated tensor = *find_tensor(&job);
+  struct wa__piece piece = job.pieces[wa_block_index(0)];
   struct wa__progress progress = *job.progress;
-  uint32_t start =
-      ((wa_block_index(0) - tensor.first_block) * WA__UPDATED_BY_BLOCK) + wa_thread_index(0);
+  uint32_t start = wa_thread_index(0);
   floats4 value, gradient, first = 0, second = 0;
   EACH (k) {
-    uint32_t i = __builtin_elementwise_min(start + (k * WA__MAP_THREADS), tensor.count - 1);
-    value[k] = tensor.value[i];
-    gradient[k] = tensor.gradient[i];
-    first[k] = tensor.first ? tensor.first[i] : 0;
-    second[k] = tensor.second ? tensor.second[i] : 0;
+    uint32_t i = __builtin_elementwise_min(start + (k * WA__MAP_THREADS), piece.count - 1);
+    value[k] = piece.value[i];
+    gradient[k] = piece.gradient[i];
+    first[k] = piece.first ? piece.first[i] : 0;
+    second[k] = piece.second ? piece.second[i] : 0;
   }
   gradient = (gradient * job.gradient_scale) + (job.decay * value);
   floats4 direction;
-  if (tensor.second) {
+  if (piece.second) {
     first += job.fresh1 * (gradient - first);
     second = (job.beta2 * second) + (job.fresh2 * gradient * gradient);
     EACH (k)
@@ -113,11 +103,12 @@ KERNEL(update, wa__update) {
   value = (value * progress.pace.shrink) - (progress.pace.size * direction);
   EACH (k) {
     uint32_t i = start + (k * WA__MAP_THREADS);
-    if (i >= tensor.count || progress.stopped)
+    if (i >= piece.count || progress.stopped)
       return;
-    // A moment that is missing lands where the value is about to.
-    (tensor.first ? tensor.first : tensor.value)[i] = first[k];
-    (tensor.second ? tensor.second : tensor.value)[i] = second[k];
-    tensor.value[i] = value[k];
+    piece.value[i] = value[k];
+    if (piece.first)
+      piece.first[i] = first[k];
+    if (piece.second)
+      piece.second[i] = second[k];
   }
 }

@@ -10,7 +10,7 @@
 #define SUCCEEDS(...)                                                                              \
   ((__VA_ARGS__) == 0 ? (void)0 : fail("line %d: %s", __LINE__, wa_last_error()))
 
-enum { MOST_PARAMETERS = 103 }; // More than one launch updates.
+enum { MOST_PARAMETERS = 5 };
 
 static struct {
   wa_trainer *trainer;

@@ -214,7 +214,7 @@ static void show_bar(const struct training *run, const struct history *history, 
 static int take_steps(const struct training *run, struct history *history, int64_t count) {
   float *losses = reallocarray(history->losses, history->count + count, sizeof *losses);
   if (!losses)
-    return wa_fail(-ENOMEM, "out of memory");
+    errx(1, "out of memory");
   history->losses = losses;
   double rates[MOST_AT_ONCE], all = (double)run->epochs * (double)history->epoch_steps;
   int64_t first = history->before + history->count;

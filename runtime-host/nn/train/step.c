@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/// The tensors of a step that its update reads: the loss, and then one for each entry.
+/// The tensors of a step that its update reads. There is a gradient, or NULL, for each entry.
 struct results {
   wa_tensor *loss;
   wa_tensor *gradients[];
@@ -36,15 +36,56 @@ static void record_gradients(wa_pass *pass, const wa_trainer *trainer, wa_tensor
   }
 }
 
-static float *data_of(const wa_tensor *x) { return x ? x->data : nullptr; }
+static float *element_at(const wa_tensor *x, int64_t index) {
+  return x ? (float *)x->data + index : nullptr;
+}
+
+/// Gives how many pieces the parameters make, and writes them unless `pieces` is NULL.
+static int64_t list_pieces(const wa_trainer *trainer, const struct results *results,
+                           struct wa__piece *pieces) {
+  int64_t count = 0;
+  for (size_t i = 0; i < trainer->entries.count; i++) {
+    const struct wa__entry *entry = wa__entry_at(trainer, i);
+    int64_t size = entry->is_parameter ? wa__elements(&entry->tensor->dims) : 0;
+    for (int64_t at = 0; at < size; at += WA__PIECE_ELEMENTS, count++)
+      if (pieces)
+        pieces[count] =
+            (struct wa__piece){element_at(entry->tensor, at), element_at(results->gradients[i], at),
+                               element_at(entry->moments[0], at), element_at(entry->moments[1], at),
+                               size - at < WA__PIECE_ELEMENTS ? size - at : WA__PIECE_ELEMENTS};
+  }
+  return count;
+}
+
+/// The table is uploaded at once, as a graph cannot do that. The caller releases it.
+static wa_buffer *upload_pieces(wa_pass *pass, const wa_trainer *trainer,
+                                const struct results *results) {
+  size_t bytes = list_pieces(trainer, results, nullptr) * sizeof(struct wa__piece);
+  if (bytes == 0)
+    return wa__refuse(pass, "wa_trainer_prepare: the trainer has no parameter");
+  struct wa__piece *pieces = malloc(bytes);
+  if (!pieces)
+    return wa__pass_fail(pass, -ENOMEM, "out of memory");
+  list_pieces(trainer, results, pieces);
+  wa_buffer *table;
+  int result = wa_buffer_create(pass->device, WA_MEMORY_DEVICE, bytes, &table);
+  if (result == 0)
+    result = wa__trainer_do(trainer, wa_op_upload(wa_buffer_data(table), pieces, bytes));
+  if (result < 0)
+    wa__pass_fail(pass, result, "%s", wa_last_error());
+  free(pieces);
+  return table;
+}
 
 static void record_update(wa_pass *pass, const wa_trainer *trainer, const struct results *results) {
-  if (!wa__pass_ok(pass))
+  if (!wa__pass_ok(pass) || !results->loss)
     return;
   const wa_recipe *recipe = &trainer->recipe;
   struct wa__logging logging = {wa__book(trainer), results->loss->data, trainer->world.ranks};
   wa__pass_launch(pass, &wa__nn_steps, "log_loss", wa_shape_1d(1, 1), logging);
-  struct wa__update job = {.progress = &wa__book(trainer)->progress,
+  wa_buffer *table = upload_pieces(pass, trainer, results);
+  struct wa__update job = {.pieces = wa_buffer_data(table),
+                           .progress = &wa__book(trainer)->progress,
                            .gradient_scale = 1 / (recipe->loss_scale * trainer->world.ranks),
                            .decay = recipe->optimizer == WA_ADAMW ? 0 : recipe->weight_decay,
                            .momentum = recipe->momentum,
@@ -52,24 +93,13 @@ static void record_update(wa_pass *pass, const wa_trainer *trainer, const struct
                            .beta2 = recipe->beta2,
                            .fresh2 = 1 - recipe->beta2,
                            .epsilon = recipe->epsilon};
-  uint32_t blocks = 0;
-  for (size_t i = 0; i < trainer->entries.count; i++) {
-    const struct wa__entry *entry = wa__entry_at(trainer, i);
-    if (entry->is_parameter) {
-      int64_t count = wa__elements(&entry->tensor->dims);
-      job.tensors[job.count++] = (struct wa__updated){entry->tensor->data,
-                                                      data_of(results->gradients[i]),
-                                                      data_of(entry->moments[0]),
-                                                      data_of(entry->moments[1]),
-                                                      count,
-                                                      blocks};
-      blocks += wa__divide_up(count, WA__UPDATED_BY_BLOCK);
-    }
-    if (job.count == WA__UPDATED_TENSORS || (job.count && i + 1 == trainer->entries.count)) {
-      wa__pass_launch(pass, &wa__nn_steps, "update", wa_shape_1d(blocks, WA__MAP_THREADS), job);
-      blocks = job.count = 0;
-    }
-  }
+  wa_shape shape = wa_shape_1d(wa_buffer_size(table) / sizeof *job.pieces, WA__MAP_THREADS);
+  wa_op *update = wa_op_launch(&wa__nn_steps, "update", shape, &job, sizeof job);
+  for (size_t i = 0; i < trainer->entries.count; i++)
+    if (results->gradients[i])
+      update = wa_op_hold(update, ((struct wa__tensor *)results->gradients[i])->storage->buffer);
+  wa_pass_append(pass, update);
+  wa_buffer_release(table);
 }
 
 /// Has `pass` gather the results and send them to the host, and `later` fetch their sums, which
@@ -179,7 +209,8 @@ static int run_logged(wa_trainer *trainer, int count, const double *rates, float
     book.paces[i] =
         pace_of(&trainer->recipe, trainer->steps + i, rates ? rates[i] : trainer->recipe.rate);
   wa_op *ops[WA__LOGGED_STEPS + 3], **end = ops;
-  *end++ = wa_op_upload(on_device, &book, (char *)&book.paces[count] - (char *)&book);
+  *end++ = wa_op_upload(on_device, &book,
+                        offsetof(struct wa__logbook, paces) + (count * sizeof *book.paces));
   int result = trainer->exchange ? exchange_gradients(trainer, ops, count) : 0;
   if (result < 0)
     return result;

@@ -154,9 +154,8 @@ static bool check_new(wa_pass *pass, const char *who, const wa_trainer *trainer,
   if (strlen(name) > MOST_NAME_BYTES || !strncmp(name, optimizer_prefix, strlen(optimizer_prefix)))
     wa__refuse(pass, "%s: the name '%.100s' has more than %d bytes, or starts with '%s'", who, name,
                MOST_NAME_BYTES, optimizer_prefix);
-  if (wa__elements(&initial->dims) == 0 || wa__elements(&initial->dims) > INT32_MAX)
-    wa__refuse(pass, "%s: '%.100s' is %s; want 1 to 2^31 - 1 elements", who, name,
-               WA__DESCRIBE(initial));
+  if (wa__elements(&initial->dims) == 0)
+    wa__refuse(pass, "%s: '%.100s' is %s; want an element", who, name, WA__DESCRIBE(initial));
   for (size_t i = 0; i < trainer->entries.count; i++)
     if (strcmp(wa__entry_at(trainer, i)->name, name) == 0)
       wa__refuse(pass, "%s: two tensors are named '%.100s'", who, name);

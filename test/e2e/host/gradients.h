@@ -116,48 +116,73 @@ static inline double largest_of(const double *values, int64_t count) {
   return largest;
 }
 
-/// The central difference along one element, and how much of it may be the results' rounding.
-static inline double difference(const struct trial *trial, double *element, double step,
-                                double *noise) {
-  size_t mark = kept_count;
-  double middle = *element, ends[] = {(float)(middle - step), (float)(middle + step)};
+/// The results a step below and above one element's value.
+struct probe {
+  int64_t element;
+  double width;
   float *y[2];
+};
+
+static inline void record_probe(const struct trial *trial, int input, struct probe *probe,
+                                double step) {
+  double *element = &trial->x[input][probe->element], middle = *element;
+  double ends[] = {(float)(middle - step), (float)(middle + step)};
   for (int end = 0; end < 2; end++) {
     wa_tensor *x[MOST_INPUTS];
     *element = ends[end];
-    y[end] = download_wide(record_forward(trial, WA_F32, x));
-    run();
+    probe->y[end] = download_wide(record_forward(trial, WA_F32, x));
+    wa_pass_track(pass, false);
   }
   *element = middle;
+  probe->width = ends[1] - ends[0];
+}
+
+/// The central difference, and how much of it may be the results' rounding.
+static inline double difference(const struct trial *trial, const struct probe *probe,
+                                double *noise) {
   double sum = 0, squares = 0;
   for (int64_t i = 0; i < elements(trial->dims); i++) {
-    if (y[0][i] != y[1][i]) {
-      sum += trial->weights[i] * ((double)y[1][i] - y[0][i]);
-      squares += 1 + ((double)y[0][i] * y[0][i]);
+    double below = probe->y[0][i], above = probe->y[1][i];
+    if (below != above) {
+      sum += trial->weights[i] * (above - below);
+      squares += 1 + (below * below);
     }
   }
-  while (kept_count > mark)
-    free(kept[--kept_count]);
-  *noise = 0x1p-21 * sqrt(squares) / (ends[1] - ends[0]);
-  return sum / (ends[1] - ends[0]);
+  *noise = 0x1p-21 * sqrt(squares) / probe->width;
+  return sum / probe->width;
 }
 
 /// A long step may cross a kink or a bend, so shorter and noisier ones are tried after it.
 static inline void probe(const struct trial *trial, int input, const double *gradient) {
+  enum { LAST_SHIFT = 12 };
   int64_t count = elements(trial->of->inputs[input]);
-  double largest = largest_of(gradient, count);
-  for (int64_t n = 0; n < count && n < PROBES; n++) {
-    int64_t i = count <= PROBES ? n : n == 0 ? count - 1 : draw(count);
-    double want = NAN, noise;
-    bool agrees = false;
-    for (int shift = 6; shift <= 12 && !agrees; shift += 3) {
-      want = difference(trial, &trial->x[input][i], ldexp(1, -shift), &noise);
-      agrees = fabs(gradient[i] - want) <= (1e-3 * largest) + noise;
+  double slack = 1e-3 * largest_of(gradient, count);
+  struct probe probes[PROBES];
+  int left = count < PROBES ? (int)count : PROBES;
+  for (int n = 0; n < left; n++)
+    probes[n].element = count <= PROBES ? n : n == 0 ? count - 1 : draw(count);
+  size_t mark = kept_count;
+  bool had_guards = has_guards;
+  has_guards = false;
+  for (int shift = 6; shift <= LAST_SHIFT && left; shift += 3) {
+    int tried = left;
+    for (int n = 0; n < tried; n++)
+      record_probe(trial, input, &probes[n], ldexp(1, -shift));
+    run();
+    left = 0;
+    for (int n = 0; n < tried; n++) {
+      double noise, want = difference(trial, &probes[n], &noise), got = gradient[probes[n].element];
+      if (fabs(got - want) <= slack + noise)
+        continue;
+      if (shift == LAST_SHIFT)
+        fail("element %ld of input %d has the gradient %.7g; finite differences give %.7g",
+             probes[n].element, input, got, want);
+      probes[left++] = probes[n];
     }
-    if (!agrees)
-      fail("element %ld of input %d has the gradient %.7g; finite differences give %.7g", i, input,
-           gradient[i], want);
+    while (kept_count > mark)
+      free(kept[--kept_count]);
   }
+  has_guards = had_guards;
 }
 
 /// Relative to the largest element: a gradient is a sum of terms that were rounded a few times.
