@@ -181,7 +181,12 @@ static void pay_more(wa_pass *pass, const struct place *place, wa_tensor *amount
     return;
   wa_tensor before = part_of(place, account->gradient);
   wa_tensor after = fresh ? part_of(place, fresh) : before;
-  wa__combine(pass, WA_ADD, &after, &before, converted ? converted : amount);
+  wa_tensor more = converted ? *converted : *amount;
+  if (is_whole(place) && is_laid_out_as(&more, &before)) { // Whatever the order of their axes.
+    before.dims = after.dims = more.dims = WA_DIMS(account->count);
+    before.strides[0] = after.strides[0] = more.strides[0] = 1;
+  }
+  wa__combine(pass, WA_ADD, &after, &before, &more);
   if (fresh)
     set_gradient(pass, account, fresh);
   wa_pass_discard(pass, converted);
