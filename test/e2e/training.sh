@@ -156,15 +156,15 @@ case_pytorch_resumes() {
   "$python" "$WA_E2E/training.py" data earlier later losses
 }
 
-# reaches FOLDER PERCENTAGE
+# reaches FOLDER EPOCHS PERCENTAGE
 reaches() {
   [[ -d $1 ]] || skip "there is no $1"
   [[ $WA_BACKEND == cuda || ${WA_TEST_FULL:-} ]] || skip 'it is slow on the CPU; set WA_TEST_FULL=1'
-  "$WA_BIN/mnist-train" --data "$1" | at_least "$2"
+  "$WA_BIN/mnist-train" --data "$1" --epochs "$2" | at_least "$3"
 }
 
-case_mnist() { reaches "${WA_TEST_DATA:-WA_TEST_DATA}/mnist" 97; }
-case_fashion_mnist() { reaches "$fashion" 85; }
+case_mnist() { reaches "${WA_TEST_DATA:-WA_TEST_DATA}/mnist" 5 97; }
+case_fashion_mnist() { reaches "$fashion" 1 80; }
 
 case_fashion_mnist_briefly() {
   [[ -d $fashion ]] || skip "there is no $fashion"

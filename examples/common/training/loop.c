@@ -242,13 +242,14 @@ static int save(const struct training *run, struct history *history) {
 static int train_epoch(const struct training *run, struct history *history, int64_t end) {
   int64_t first = history->before + history->count;
   double start = seconds();
-  int result = 0;
-  for (int64_t step = first, count = 1; step < end && result == 0;) {
+  int64_t step = first, count = 1;
+  int result;
+  do {
     count = count < end - step ? count : end - step;
     result = take_steps(run, history, count);
     step += count;
     count = (int64_t)fmin(1 + (0.1 * (double)(step - first) / (seconds() - start)), MOST_AT_ONCE);
-  }
+  } while (step < end && result == 0);
   if (history->shows_bar)
     fputs("\r\033[K", stderr);
   if (result == 0 && is_first_rank(run))
