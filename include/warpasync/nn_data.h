@@ -1,5 +1,5 @@
-/// Sets of labelled images in host memory, from the files of MNIST, Fashion-MNIST and CIFAR-10. It
-/// is part of <warpasync/nn.h>; docs/datasets.md is its manual.
+/// Sets of labelled images in host memory, from the files of MNIST, Fashion-MNIST and CIFAR-10.
+/// This header is plain C11; docs/datasets.md is its manual.
 ///
 /// Any file may be gzipped, whatever its name. A reader gives 0, or a negative errno code with the
 /// file and the cause in wa_last_error(): -ENOENT, -EINVAL for a damaged file or an ambiguous

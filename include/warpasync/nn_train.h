@@ -70,6 +70,12 @@ typedef struct wa_operation {
 /// steps that made `y`. Returns `y`, or NULL if the pass has failed.
 wa_tensor *wa_nn_record(wa_pass *pass, wa_tensor *y, const wa_operation *operation);
 
+/// As wa_batch_norm2d(), but while the pass is tracking it normalises by the batch's own
+/// statistics. It then moves `mean` and `variance`, which are dense and WA_F32, by the share
+/// `momentum` of the way to those, as PyTorch does. At other times it normalises by them.
+wa_layer *wa_running_batch_norm2d(wa_pass *pass, wa_tensor *gain, wa_tensor *bias, wa_tensor *mean,
+                                  wa_tensor *variance, float epsilon, float momentum);
+
 // Losses. Each is a mean, as a WA_F32 tensor of rank 0.
 
 /// `logits` is real [..., classes], and `labels` is WA_U8, WA_I32 or WA_I64 [...]. A label that is

@@ -145,13 +145,21 @@ PART struct term boxed_term(const struct wa__packing *job, int64_t i) {
                        pair.channel + (k / 8 * 2) + (k % 2), pair.r, pair.s};
 }
 
-PART float packed_weight(const struct wa__packing *job, int64_t i) {
+/// Where a packed weight is in `from`, or -1 for padding.
+PART int64_t origin_of(const struct wa__packing *job, int64_t i, int *output) {
   struct term term = job->terms.slices ? boxed_term(job, i) : plain_term(job, i);
+  *output = term.output;
   if (term.output < 0 || term.input >= job->inputs)
-    return 0;
-  int64_t at = (term.output * job->strides[0]) + (term.input * job->strides[1]) +
-               (term.r * job->strides[2]) + (term.s * job->strides[3]);
-  return load_real(job->from, job->from_type, at) * (job->scale ? job->scale[term.output] : 1);
+    return -1;
+  return (term.output * job->strides[0]) + (term.input * job->strides[1]) +
+         (term.r * job->strides[2]) + (term.s * job->strides[3]);
+}
+
+PART float packed_weight(const struct wa__packing *job, int64_t i) {
+  int output;
+  int64_t at = origin_of(job, i, &output);
+  return at < 0 ? 0
+                : load_real(job->from, job->from_type, at) * (job->scale ? job->scale[output] : 1);
 }
 
 PART float packed_bias(const struct wa__packing *job, int column) {
@@ -170,4 +178,15 @@ __warp_kernel void pack_filter(const __grid_constant struct wa__packing job) {
     job.bias[column] = packed_bias(&job, (int)column);
   // A kernel that starts early reads these once the blocks here have ended, without waiting.
   __atomic_thread_fence(__ATOMIC_RELEASE);
+}
+
+/// The way back, which writes `from` and `from_bias`, both in f32.
+__warp_kernel void unpack_filter(const __grid_constant struct wa__packing job) {
+  int64_t i = thread_in_grid(), column = i - job.weight_count;
+  int output = column >= 0 ? output_at(&job, (int)column) : -1;
+  int64_t at = column < 0 ? origin_of(&job, i, &output) : -1;
+  if (at >= 0)
+    ((float *)job.from)[at] = load_real(job.weights, job.type, i);
+  else if (column >= 0 && output >= 0)
+    ((float *)job.from_bias)[output] = job.bias[column];
 }

@@ -1,5 +1,5 @@
 // Kernels that make each channel of an image from the same channel of another.
-#include "nn/conv_pixel.h"
+#include "nn/resample.h"
 
 /// To channels last. Zeros follow the `inputs` channels.
 IMAGE_KERNEL(gather_channels) {
@@ -10,17 +10,6 @@ IMAGE_KERNEL(gather_channels) {
   store_octet(&job.to, job.type, octet,
               load_input(&job, job.type, place_of(&job, octet.pixel), present));
 }
-
-/// Of a window that starts at `start` on `axis`, how many taps come before `limit`.
-PART int taps_before(const struct wa__image_job *job, int axis, int start, int limit) {
-  int step = job->window.dilation[axis];
-  return limit > start ? smaller((limit - start + step - 1) / step, job->size[axis]) : 0;
-}
-
-/// The rows and columns of a window that are in the image.
-struct taps {
-  int top, bottom, left, right;
-};
 
 PART floats combined(wa_pooling how, floats a, floats b) {
   return how == WA_POOL_MAX ? ((b > a) | (b != b)) ? b : a : a + b;
@@ -54,9 +43,7 @@ IMAGE_KERNEL(pool) {
   int sharer = wa_lane() & ((1 << bits) - 1);
   struct octet octet = octet_at(&job, thread_in_grid() >> bits);
   struct place corner = corner_of(&job, smaller(octet.pixel, job.pixels - 1));
-  struct taps taps = {
-      taps_before(&job, 0, corner.y, 0), taps_before(&job, 0, corner.y, job.x.height),
-      taps_before(&job, 1, corner.x, 0), taps_before(&job, 1, corner.x, job.x.width)};
+  struct taps taps = taps_inside(&job, corner);
   floats result = pool_share(&job, octet, corner, taps, sharer);
   for (int bit = 0; bit < bits; bit++) {
     floats others;
@@ -68,29 +55,6 @@ IMAGE_KERNEL(pool) {
   if (octet.count > 0 && sharer == 0)
     store_octet(&job.to, job.type, octet,
                 job.how == WA_POOL_MAX ? result : result / count_taps(&job, corner, taps));
-}
-
-/// A position between two pixels.
-struct between {
-  int first, second;
-  float share; ///< Of the second.
-};
-
-/// Where pixel `i` of `to` lies among `from`. It is worked out in integers, so no rounding can pick
-/// the wrong pixel.
-PART struct between source_of(wa_sampling how, int64_t i, int64_t from, int64_t to) {
-  int64_t above = i * from, below = to;
-  if (how == WA_SAMPLE_BILINEAR) {
-    above = (((2 * i) + 1) * from) - to;
-    below = 2 * to;
-  } else if (how == WA_SAMPLE_BILINEAR_CORNERS) {
-    above = i * (from - 1);
-    below = to > 1 ? to - 1 : 1;
-  }
-  above = above < 0 ? 0 : above;
-  int first = (int)(above / below);
-  return (struct between){first, smaller(first + 1, (int)from - 1),
-                          (float)(above - (first * below)) / (float)below};
 }
 
 PART floats sampled(const struct wa__image_job *job, struct octet octet) {

@@ -2,6 +2,7 @@
 #include "nn/conv.h"
 
 #include "nn/conv_hopper.h"
+#include "nn/train/images.h"
 
 extern const wa_module wa__nn_conv;
 
@@ -153,6 +154,9 @@ wa_tensor *wa__conv2d_with(wa_pass *pass, const wa_layer *conv, wa_tensor *x, wa
   wa_dims dims;
   if (!find_result_dims(pass, conv, x, &dims) || !check_fused(pass, &fused, x->type, &dims))
     return nullptr;
+  if (conv->filter.is_trained || wa__is_tracked(pass, x) || wa__is_tracked(pass, fused.into) ||
+      wa__is_tracked(pass, fused.add_before) || wa__is_tracked(pass, fused.add_after))
+    return wa__train_conv2d(pass, conv, x, fused, dims);
   wa_tensor *y = wa__begin_images(pass, name, x, dims, fused.into);
   if (y && wa__elements(&dims) && is_boxed(conv))
     run_boxed(pass, conv, x, y, fused, tiling);
@@ -201,14 +205,17 @@ static bool find_filter(wa_pass *pass, const char *who, const wa_tensor *weight,
                   "%s: the weight is %s; the most is 2^24 channels, and 2^30 terms in a sum", who,
                   WA__DESCRIBE(weight));
   else
-    *filter =
-        (struct wa__filter){options.window, {size[2], size[3]}, groups, size[1], size[0] / groups};
+    *filter = (struct wa__filter){options.window, {size[2], size[3]}, groups,
+                                  size[1],        size[0] / groups,   false};
   return wa__pass_ok(pass);
 }
 
-static bool check_norm(wa_pass *pass, const char *who, const wa_layer *norm, int64_t channels) {
+static bool check_norm(wa_pass *pass, const char *who, const wa_layer *norm, int64_t channels,
+                       bool is_trained) {
   if (norm && !wa__is_batch_norm(norm))
     wa__refuse(pass, "%s: `norm` is not from wa_batch_norm2d()", who);
+  else if (norm && (is_trained || norm->filter.is_trained))
+    wa__refuse(pass, "%s: `norm` cannot be folded, since training changes it or the weights", who);
   else if (norm && wa__check(pass, who, norm->weight) && norm->filter.outputs != channels)
     wa__refuse(pass, "%s: `norm` has %d channels; want %" PRId64, who, norm->filter.outputs,
                channels);
@@ -221,21 +228,16 @@ static bool suits_tensor_cores(const wa_layer *model) {
          (filter->groups == 1 || (filter->inputs | filter->outputs) % WA__OCTET == 0);
 }
 
-/// Makes the weight and bias of `model`. `bias` is NULL or dense f32.
-static void pack(wa_pass *pass, wa_layer *model, const wa_tensor *weight, const wa_tensor *bias,
-                 const wa_layer *norm, bool in_boxes) {
+/// Runs a kernel between the packed tensors of `model` and plain ones. `bias` is NULL or dense f32.
+static void move_filter(wa_pass *pass, const char *kernel, const wa_layer *model,
+                        const wa_tensor *weight, const wa_tensor *bias, const wa_layer *norm) {
+  if (!wa__pass_ok(pass))
+    return;
   const struct wa__filter *filter = &model->filter;
   struct layout layout = layout_of(filter);
   struct wa__conv_terms terms = {.across = wa__divisor(filter->size[1])};
-  wa_dims dims = WA_DIMS(filter->size[0], filter->size[1], filter->inputs, layout.columns);
-  if (in_boxes) {
+  if (is_boxed(model))
     terms = wa__conv_terms(filter);
-    dims = WA_DIMS((int64_t)filter->groups * terms.boxes, terms.slices, WA__CONV_BOX_BYTES / 2);
-  }
-  model->weight = wa_nn_empty(pass, model->type, dims);
-  model->bias = wa_nn_empty(pass, WA_F32, WA_DIMS(layout.columns + WA__OCTET)); // Zeros end it.
-  if (!wa__pass_ok(pass))
-    return;
   const int64_t *strides = weight->strides;
   struct wa__packing job = {.weights = model->weight->data,
                             .bias = model->bias->data,
@@ -254,7 +256,31 @@ static void pack(wa_pass *pass, wa_layer *model, const wa_tensor *weight, const 
                             .octets = layout.octets,
                             .terms = terms};
   int64_t blocks = wa__divide_up(job.weight_count + job.bias_count, WA__IMAGE_THREADS);
-  wa__pass_launch(pass, &wa__nn_conv, "pack_filter", wa_shape_1d(blocks, WA__IMAGE_THREADS), job);
+  wa__pass_launch(pass, &wa__nn_conv, kernel, wa_shape_1d(blocks, WA__IMAGE_THREADS), job);
+}
+
+/// Makes the weight and bias of `model`.
+static void pack(wa_pass *pass, wa_layer *model, const wa_tensor *weight, const wa_tensor *bias,
+                 const wa_layer *norm, bool in_boxes) {
+  const struct wa__filter *filter = &model->filter;
+  int64_t columns = layout_of(filter).columns;
+  wa_dims dims = WA_DIMS(filter->size[0], filter->size[1], filter->inputs, columns);
+  if (in_boxes) {
+    struct wa__conv_terms terms = wa__conv_terms(filter);
+    dims = WA_DIMS((int64_t)filter->groups * terms.boxes, terms.slices, WA__CONV_BOX_BYTES / 2);
+  }
+  model->weight = wa_nn_empty(pass, model->type, dims);
+  model->bias = wa_nn_empty(pass, WA_F32, WA_DIMS(columns + WA__OCTET)); // Zeros end it.
+  move_filter(pass, "pack_filter", model, weight, bias, norm);
+}
+
+void wa__unpack_filter(wa_pass *pass, const wa_layer *conv, wa_tensor **weight, wa_tensor **bias) {
+  const struct wa__filter *filter = &conv->filter;
+  int64_t outputs = (int64_t)filter->groups * filter->outputs;
+  *weight =
+      wa_nn_empty(pass, WA_F32, WA_DIMS(outputs, filter->inputs, filter->size[0], filter->size[1]));
+  *bias = wa_nn_empty(pass, WA_F32, WA_DIMS(outputs));
+  move_filter(pass, "unpack_filter", conv, *weight, *bias, nullptr);
 }
 
 wa_layer *wa__conv2d_for(wa_pass *pass, wa_dtype type, wa_tensor *weight, wa_tensor *bias,
@@ -263,12 +289,17 @@ wa_layer *wa__conv2d_for(wa_pass *pass, wa_dtype type, wa_tensor *weight, wa_ten
   if (wa__check_type(pass, who, type) && !wa__is_real(type))
     wa__refuse(pass, "%s: the type is %s; want a real one", who, wa_dtype_name(type));
   wa_layer model = {forward, .type = type};
+  bool is_trained = wa__is_trained(pass, weight) || wa__is_trained(pass, bias);
   if (!find_filter(pass, who, weight, options, &model.filter) ||
-      !check_norm(pass, who, options.norm, weight->dims.size[0]))
+      !check_norm(pass, who, options.norm, weight->dims.size[0], is_trained))
     return nullptr;
   if (bias)
     bias = wa__parameter(pass, who, "bias", bias, weight->dims.size[0], WA_F32);
-  pack(pass, &model, weight, bias, options.norm, has_tensor_cores && suits_tensor_cores(&model));
+  model.weight = weight;
+  model.bias = bias;
+  model.filter.is_trained = is_trained;
+  if (!is_trained)
+    pack(pass, &model, weight, bias, options.norm, has_tensor_cores && suits_tensor_cores(&model));
   return wa__make_layer(pass, who, &model, nullptr, 0);
 }
 

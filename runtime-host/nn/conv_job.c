@@ -1,5 +1,7 @@
 #include "nn/conv_job.h"
 
+#include "nn/train/tape.h"
+
 extern const wa_module wa__nn_resample;
 
 enum { MOST_PIXELS = 1 << 30 };
@@ -135,7 +137,8 @@ struct wa__image_job wa__image_job(const wa_tensor *x, const wa_tensor *to) {
 wa_tensor *wa__begin_images(wa_pass *pass, const char *who, const wa_tensor *x, wa_dims dims,
                             wa_tensor *into) {
   if (!wa__check_image_dims(pass, who, &dims) ||
-      !wa__check_like(pass, who, "into", into, x->type, &dims))
+      !wa__check_like(pass, who, "into", into, x->type, &dims) ||
+      (into && !wa__check_writable(pass, who, into)))
     return nullptr;
   if (into && into->data == x->data && wa__elements(&dims) && wa__elements(&x->dims))
     return wa__refuse(pass, "%s: `into` overlaps the input", who);

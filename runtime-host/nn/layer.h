@@ -21,12 +21,14 @@ struct wa_layer {
   wa_activation activation;
   wa_dtype type;
   float epsilon;
+  float momentum; ///< Of running statistics. Negative for fixed ones.
   int heads;
   bool causal;
   union {
     struct wa__filter {
       wa_window window;
       int size[2], groups, inputs, outputs; ///< The last two are of one group.
+      bool is_trained; ///< The layer has the tensors that it was given, and no packed copy.
     } filter;
     wa_pool2d_options pool;
     struct {

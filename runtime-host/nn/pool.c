@@ -1,5 +1,5 @@
 // Maximum and average pooling.
-#include "nn/conv_job.h"
+#include "nn/train/images.h"
 
 extern const wa_module wa__nn_resample;
 
@@ -45,7 +45,7 @@ wa_tensor *wa_nn_pool2d(wa_pass *pass, wa_tensor *x, wa_pool2d_options options, 
   if (threads)
     wa__pass_launch(pass, &wa__nn_resample, "pool",
                     wa_shape_1d(wa__divide_up(threads, WA__IMAGE_THREADS), WA__IMAGE_THREADS), job);
-  return wa__end_images(pass, y, into);
+  return wa__end_images(pass, wa__record_pool2d(pass, y, x, options), into);
 }
 
 static wa_tensor *forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x, struct wa__after *) {

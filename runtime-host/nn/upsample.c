@@ -1,5 +1,5 @@
 // Changes the size of images.
-#include "nn/conv_job.h"
+#include "nn/train/images.h"
 
 extern const wa_module wa__nn_resample;
 
@@ -22,7 +22,7 @@ wa_tensor *wa_nn_upsample2d(wa_pass *pass, wa_sampling how, wa_tensor *x, int64_
   struct wa__image_job job = wa__image_job(x, y);
   job.how = how;
   wa__launch_octets(pass, &wa__nn_resample, "upsample", &job);
-  return wa__end_images(pass, y, into);
+  return wa__end_images(pass, wa__record_upsample2d(pass, y, x, how), into);
 }
 
 static wa_tensor *forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x, struct wa__after *) {
