@@ -22,9 +22,9 @@ enum {
 /// A piece of staging.
 struct wa__block {
   struct wa__link link; ///< Among the free blocks, or a file read's chunks.
-  char *start;          ///< Aligned to 16. There is room for `capacity` bytes after any skew.
-  uint32_t capacity;
+  char *start;          ///< Aligned to 16.
   uint8_t size_class;
+  uint8_t span; ///< 0 while it is free. Otherwise 1, plus the neighbours that are joined to it.
 
   // What it holds, or is to hold.
   char *data;
@@ -193,6 +193,15 @@ bool wa__staging_acquire(struct wa__op *op, uint64_t wanted, uint64_t skew);
 
 /// The same for a block that `op` can do without: it never waits, nor makes others wait.
 bool wa__staging_try(struct wa__op *op, uint64_t wanted, uint64_t skew);
+
+/// Brings the `bytes` of a block that holds nothing yet nearer to `wanted`, with free neighbours.
+void wa__staging_widen(struct wa__block *block, uint64_t wanted);
+
+/// Whether the data of `next` goes on where that of `block` ends, and one loan may hold both.
+bool wa__staging_can_join(const struct wa__block *block, const struct wa__block *next);
+
+/// Makes `next` a part of `block`, until that is released.
+void wa__staging_join(struct wa__block *block, const struct wa__block *next);
 
 /// Where the data of `block` lies in staging.
 uint32_t wa__staging_offset(const struct wa__block *block);

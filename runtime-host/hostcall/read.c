@@ -9,7 +9,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { MOST_CHUNKS_AHEAD = 8 };
+enum { MOST_CHUNKS_AHEAD = 30 };
 
 static ssize_t read_now(const struct wa__descriptor *descriptor, char *data, size_t bytes) {
   if (S_ISSOCK(descriptor->mode))
@@ -131,12 +131,12 @@ static void issue_chunk(struct wa__op *op) {
   }
 }
 
-// Lends the first chunk once it is ready, and drops those past the end. Returns false if that ended
-// the op.
-static bool hand_over_chunks(struct wa__op *op) {
-  for (struct wa__link *first; !op->lent && (first = wa__list_first(&op->read.chunks));) {
+// Takes the first chunks that are ready, as one block, and drops those past the end.
+static struct wa__block *take_ready_chunks(struct wa__op *op) {
+  struct wa__block *taken = NULL;
+  for (struct wa__link *first; (first = wa__list_first(&op->read.chunks));) {
     struct wa__block *chunk = WA__OWNER(first, struct wa__block, link);
-    if (!chunk->ready)
+    if (!chunk->ready || (taken && !wa__staging_can_join(taken, chunk)))
       break;
     wa__list_remove(first);
     op->read.chunk_count--;
@@ -146,17 +146,26 @@ static bool hand_over_chunks(struct wa__op *op) {
       op->result = op->done ? (int64_t)op->done : chunk->error;
       op->read.ended = chunk->filled < chunk->bytes || op->done == op->read.limit;
     }
-    if (!is_wanted) {
-      wa__staging_release(&chunk);
-      continue;
-    }
-    bool last = op->read.ended && op->read.chunk_count == 0;
     chunk->bytes = chunk->filled;
-    op->block = chunk;
-    wa__op_lend(op, last ? WA__REPLY_DRAIN_LAST : WA__REPLY_DRAIN);
-    return !last;
+    if (!is_wanted)
+      wa__staging_release(&chunk);
+    else if (taken)
+      wa__staging_join(taken, chunk);
+    else
+      taken = chunk;
   }
-  return true;
+  return taken;
+}
+
+// Lends what is ready, if the device has nothing. Returns false if that ended the op.
+static bool hand_over_chunks(struct wa__op *op) {
+  struct wa__block *ready = op->lent ? NULL : take_ready_chunks(op);
+  if (!ready)
+    return true;
+  bool last = op->read.ended && op->read.chunk_count == 0;
+  op->block = ready;
+  wa__op_lend(op, last ? WA__REPLY_DRAIN_LAST : WA__REPLY_DRAIN);
+  return !last;
 }
 
 static void issue_chunks(struct wa__op *op) {

@@ -194,8 +194,10 @@ static void write_step(struct wa__op *op) {
   uint64_t wanted = size - op->done;
   if (op->descriptor->is_stream && wanted > WA__STREAM_CHUNK_BYTES)
     wanted = WA__STREAM_CHUNK_BYTES;
-  if (wa__staging_acquire(op, wanted, op->input_skew + op->done))
-    wa__op_lend(op, WA__REPLY_FILL);
+  if (!wa__staging_acquire(op, wanted, op->input_skew + op->done))
+    return;
+  wa__staging_widen(op->block, wanted);
+  wa__op_lend(op, WA__REPLY_FILL);
 }
 
 void wa__serve_write(struct wa__op *op) {

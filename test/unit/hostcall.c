@@ -164,7 +164,7 @@ static void waiting_readers_hold_no_slot_or_block(void **) {
 }
 
 static void blocking_calls_never_wait_for_tasks(void **) {
-  enum { TASKS = 40, BYTES = 1 << 20 };
+  enum { TASKS = 60, BYTES = 1 << 20 };
   int fd = big_file();
   struct call reads[TASKS];
   for (int i = 0; i < TASKS; i++) {
