@@ -4,34 +4,34 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
-enum { LOCK_TRIES = 1000 };
+enum { LOCK_TRIES = 1000, LOCK_SLEEP_NS = 20000 };
 
 const struct wa__backend *wa__ops_backend;
 struct wa__settings wa__ops_settings;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t word = PTHREAD_COND_INITIALIZER;
+static _Alignas(64) bool is_locked;
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 static struct wa__device_options options = {.progressed = wa__jobs_progressed};
 static int device_count;
 static struct wa__host_device *devices[WA__MAX_DEVICES]; // Each is released to any thread.
 
-// It is held so briefly that a sleep would cost far more than the wait.
+// Each launch takes it several times, so briefly that a mutex's own work would be most of the cost.
+// A thread that has to sleep has met a holder that was preempted.
 void wa__lock(void) {
-  for (int tries = 0; pthread_mutex_trylock(&lock); tries++) {
-    if (tries == LOCK_TRIES) {
-      pthread_mutex_lock(&lock);
-      return;
+  while (__atomic_exchange_n(&is_locked, true, __ATOMIC_ACQUIRE)) { // from wa__unlock()
+    for (int tries = 0; __atomic_load_n(&is_locked, __ATOMIC_RELAXED); tries++) {
+      if (tries < LOCK_TRIES)
+        __builtin_ia32_pause();
+      else
+        nanosleep(&(struct timespec){.tv_nsec = LOCK_SLEEP_NS}, nullptr);
     }
-    __builtin_ia32_pause();
   }
 }
 
-void wa__unlock(void) { pthread_mutex_unlock(&lock); }
-void wa__await_word(void) { pthread_cond_wait(&word, &lock); }
-void wa__tell_all(void) { pthread_cond_broadcast(&word); }
+void wa__unlock(void) { __atomic_store_n(&is_locked, false, __ATOMIC_RELEASE); }
 
 // Devices.
 

@@ -156,10 +156,6 @@ extern struct wa__settings wa__ops_settings;
 void wa__lock(void);
 void wa__unlock(void);
 
-/// Waits, with the lock held, for wa__tell_all().
-void wa__await_word(void);
-void wa__tell_all(void);
-
 int wa__device_at(int number, struct wa__host_device **device);
 
 /// Gives -EIO if any open device has faulted.

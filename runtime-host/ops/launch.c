@@ -64,21 +64,23 @@ static void find_buffers(struct launching *self, bool in_scalars) {
 
 wa_op *wa_op_launch(const wa_module *module, const char *kernel, wa_shape shape,
                     const void *arguments, size_t argument_bytes) {
-  struct launching model = {};
-  int error = wa__find_kernel(module, kernel, &model.module, &model.signature);
+  struct wa__module *known = nullptr;
+  const struct wa__signature *signature = nullptr;
+  int error = wa__find_kernel(module, kernel, &known, &signature);
   if (error)
     return wa__refuse(nullptr, error);
-  if (narrow_shape(&shape, &model.shape) ||
-      check_arguments(model.signature, arguments, argument_bytes))
-    return wa_op_fail(-EINVAL, "cannot launch '%s': %s", kernel, wa__last_error());
-
-  size_t bytes = model.signature->bytes;
+  size_t bytes = signature->bytes;
   struct launching *self =
       wa__make_op(sizeof *self + bytes, advance_launching, nullptr, 0, bytes / 8);
   if (!self)
     return nullptr;
-  model.base = self->base;
-  *self = model;
+  if (narrow_shape(&shape, &self->shape) || check_arguments(signature, arguments, argument_bytes)) {
+    wa_op_release(&self->base);
+    return wa_op_fail(-EINVAL, "cannot launch '%s': %s", kernel, wa__last_error());
+  }
+
+  self->module = known;
+  self->signature = signature;
   if (bytes)
     memcpy(self->arguments, arguments, bytes);
   find_buffers(self, true);

@@ -32,7 +32,7 @@ void *wa__make_op(size_t bytes, wa__advance *advance, wa_op *const *operands, si
 
 static void drop(wa_op *op, wa_op **to_free) {
   // Pairs with itself in the threads that dropped the other uses.
-  if (op && __atomic_sub_fetch(&op->uses, 1, __ATOMIC_ACQ_REL) == 0) {
+  if (op && (!op->is_shared || __atomic_sub_fetch(&op->uses, 1, __ATOMIC_ACQ_REL) == 0)) {
     op->parent = *to_free;
     *to_free = op;
   }

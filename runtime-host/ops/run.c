@@ -86,17 +86,20 @@ void wa__join(struct wa__run *run, wa_stream *other) {
 
 // Shared operations.
 
+static pthread_mutex_t sharing = PTHREAD_MUTEX_INITIALIZER; // Guards the state of each.
+static pthread_cond_t published = PTHREAD_COND_INITIALIZER;
+
 // Returns whether it is this run's to queue. If not, another has, or this thread is still at it.
 static bool claim(wa_op *op) {
-  wa__lock();
+  pthread_mutex_lock(&sharing);
   while (op->state == WA__OP_RUNNING && !pthread_equal(op->thread, pthread_self()))
-    wa__await_word();
+    pthread_cond_wait(&published, &sharing);
   bool is_new = op->state == WA__OP_NEW;
   if (is_new) {
     op->state = WA__OP_RUNNING;
     op->thread = pthread_self();
   }
-  wa__unlock();
+  pthread_mutex_unlock(&sharing);
   return is_new;
 }
 
@@ -109,10 +112,10 @@ static void publish(wa_op *op, struct wa__run *run) {
   wa__value_release(&op->value);
   op->value = wa__value_retain(run->value);
   op->capture = run->captures ? run->holdings.id : 0;
-  wa__lock();
+  pthread_mutex_lock(&sharing);
   op->state = WA__OP_QUEUED;
-  wa__tell_all();
-  wa__unlock();
+  pthread_cond_broadcast(&published);
+  pthread_mutex_unlock(&sharing);
 }
 
 static int query_marker(void *context) {
