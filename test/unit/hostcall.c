@@ -138,6 +138,29 @@ static void concurrent_reads_take_consecutive_ranges(void **) {
   assert_true(memcmp(scratch, pattern, BIG) == 0);
 }
 
+// Three reads go round the large blocks more than once.
+static void a_slow_device_gets_many_chunks_in_one_loan(void **) {
+  int fd = big_file();
+  for (int skew = 0; skew < 3; skew++) {
+    struct call read = {.service = WA__SERVICE_PREAD,
+                        .target = fd,
+                        .output = scratch + skew,
+                        .output_size = BIG,
+                        .asleep = true};
+    uint32_t longest = 0;
+    for (start(&read); !read.ended; take_reply(&read)) {
+      for (int64_t start_ms = now_ms(); !deliver();)
+        pause_since(start_ms);
+      if (wa__reply_length(read.reply) > longest)
+        longest = wa__reply_length(read.reply);
+      usleep(30000);
+    }
+    assert_in_range(longest, 2 << 20, 16 << 20);
+    assert_int_equal(read.result, BIG);
+    assert_true(memcmp(scratch + skew, pattern, BIG) == 0);
+  }
+}
+
 static void devices_and_proc_files_read_in_full(void **) {
   int fd = open_path("/dev/zero", O_RDONLY);
   scratch[BIG - 1] = 1;
@@ -485,6 +508,7 @@ int main(void) {
       STRAINED(waiting_readers_hold_no_slot_or_block),
       SERVED(a_direct_reply_is_given_or_deferred_at_once),
       SERVED(concurrent_reads_take_consecutive_ranges),
+      SERVED(a_slow_device_gets_many_chunks_in_one_loan),
       SERVED(devices_and_proc_files_read_in_full),
       SERVED(blocking_calls_never_wait_for_tasks),
       SERVED(cancellation_loses_no_byte),
