@@ -4,7 +4,7 @@
 # it cannot run here, or with anything else if it failed. It counts as one case unless it names
 # cases, in lines of the forms `ok NAME`, `FAIL NAME` and `skipped NAME: why`, or in TAP's or lit's.
 
-runner_wrapper=() # A command to run end-to-end programs under. Scripts are then left out.
+runner_wrapper=() # A command to run end-to-end tests under. See run_listed_cases().
 
 # unpack ARCHIVE DIRECTORY
 unpack() {
@@ -89,6 +89,25 @@ run_test_alone() {
   wait
 }
 
+# run_listed_cases SCRIPT SECONDS: those that memcheck.list names, each as a test, under the wrapper.
+run_listed_cases() {
+  local name listed=() others=()
+  read -ra listed < <(awk -v script="$1" '$1 == script { for (i = 2; i <= NF; i++) printf "%s ", $i }
+                                          END { print "" }' "$WA_E2E/memcheck.list")
+  if [[ ${listed[*]} == all ]]; then
+    run_test "$1" "$2" "${runner_wrapper[@]}" bash "$WA_E2E/$1"
+    return
+  fi
+  for name in "${listed[@]}"; do
+    run_test "$1:$name" "$2" "${runner_wrapper[@]}" bash "$WA_E2E/$1" "$name"
+  done
+  while read -r name; do
+    [[ " ${listed[*]} " == *" $name "* ]] || others+=("$name")
+  done < <(sed -n 's/^case_\([a-z0-9_]*\)().*/\1/p' "$WA_E2E/$1")
+  ((${#listed[@]} + ${#others[@]})) || others=("$1")
+  ((${#others[@]} == 0)) || run_test "$1" "$2" printf 'skipped %s: not in memcheck.list\n' "${others[@]}"
+}
+
 # run_e2e_tests DIRECTORY [NAME...]: the end-to-end tests of a build or a bundle, on $WA_BACKEND.
 # A NAME is a pattern, and also stands for the test's variants and its script.
 run_e2e_tests() {
@@ -106,11 +125,10 @@ run_e2e_tests() {
   done
   while read -r test limit_s company; do
     command=("${runner_wrapper[@]}" "$WA_E2E/$test")
-    if [[ $test == *.sh ]]; then
-      ((${#runner_wrapper[@]} == 0)) || continue
-      command=(bash "${command[@]}")
-    fi
-    if [[ $company == alone ]]; then
+    [[ $test != *.sh ]] || command=(bash "${command[@]}")
+    if [[ $test == *.sh ]] && ((${#runner_wrapper[@]})); then
+      run_listed_cases "$test" "$limit_s"
+    elif [[ $company == alone ]]; then
       run_test_alone "$test" "$limit_s" "${command[@]}"
     else
       run_test "$test" "$limit_s" "${command[@]}"

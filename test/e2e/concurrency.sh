@@ -10,7 +10,7 @@ source "$WA_E2E/cases.bash"
 on_gpu() { [[ $WA_BACKEND == cuda ]]; }
 
 # scale GPU CPU
-scale() { if on_gpu; then echo "$1"; else echo "$2"; fi; }
+scale() { if on_gpu && [[ -z ${WA_TEST_LIGHT:-} ]]; then echo "$1"; else echo "$2"; fi; }
 
 run() { timeout $(($(scale 90 30) * ${WA_TEST_SLOWDOWN:-1})) "$@"; }
 

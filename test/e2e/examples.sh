@@ -118,6 +118,12 @@ printf 'nul\0fox\0\n\0\n\n\nfo\0x\nf\nox\n' >nul.txt
 } >long.txt
 mkdir folder
 
+if [[ ${WA_TEST_LIGHT:-} ]]; then
+  each_example "" small.txt
+  echo "skipped large, awkward and constrained: each start takes seconds under the sanitizer"
+  exit "$status"
+fi
+
 each_example "" large.txt
 check parallel-search/awkward-files searches fox empty.txt unended.txt windows.txt - missing.txt \
   nul.txt folder long.txt

@@ -134,7 +134,7 @@ TEST(wide_layers) {
   await seed((wa_gpt2_config){1, 1, 64, 4352, 8, 10243, -1, 1e-5F});
   await check_greedy(WA_F32, 2, 2);
   await check_greedy(WA_I4, 1, 2);
-  if (!ON_GPU) // The fibers would take seconds.
+  if (!AT_SCALE) // The fibers or the sanitizer would take seconds.
     return;
   await seed((wa_gpt2_config){1, 33, 2112, 64, 8, 50, -1, 1e-5F});
   await check_greedy(WA_F16, 2, 2);

@@ -64,11 +64,11 @@ static __warp_async void compare_part(const char *got, const char *want, long si
 
 CALLED void fill(void) {
   if (!source[1])
-    CHECK_EQ(await wa_parallel(AT_SCALE ? 1024 : 4, fill_part()), 0);
+    CHECK_EQ(await wa_parallel(ON_GPU ? 1024 : 4, fill_part()), 0);
 }
 
 CALLED void compare(const char *got, const char *want, long size) {
-  CHECK_EQ(await wa_parallel(AT_SCALE ? 256 : 2, compare_part(got, want, size)), 0);
+  CHECK_EQ(await wa_parallel(ON_GPU ? 256 : 2, compare_part(got, want, size)), 0);
 }
 
 TEST(file_calls) {
@@ -277,8 +277,11 @@ TEST(cancelled_reads_lose_nothing) {
   CHECK_EQ(await wa_timeout(MS, count = get(pair.far, copy, 1)), -ETIMEDOUT);
   CHECK_EQ(count, -ECANCELED);
   wa_task writer = wa_spawn(trickle(pair.near, COUNT));
-  for (long taken = 0, i = 0; taken < COUNT && i < 1000000; i++) {
-    int verdict = await wa_timeout(i % 11 * 10000, count = get(pair.far, copy + taken, COUNT));
+  // A slow device, as under a sanitizer, would miss every deadline before its read had begun.
+  for (long taken = 0, i = 0, misses = 0; taken < COUNT && i < 1000000; i++) {
+    long patience_ns = i % 11 * 10000 * (1 + misses / 11);
+    int verdict = await wa_timeout(patience_ns, count = get(pair.far, copy + taken, COUNT));
+    misses = count > 0 ? 0 : misses + 1;
     CHECK(verdict == 0 ? count > 0 : verdict == -ETIMEDOUT && count == -ECANCELED);
     taken += count > 0 ? count : 0;
   }

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The host API. test/ops/run runs this against the fake driver too.
+# The argument `main` runs the program's own cases alone.
 # TIMEOUT: 180
 # shellcheck disable=SC2317 # run_cases calls the functions
 set -u
@@ -50,9 +51,9 @@ case_interrupt_in_a_wait() {
 }
 
 status=0
-if (($# == 0)); then
+if [[ ${1:-main} == main ]]; then
   ops ordered overlapping ptx_that_is_too_new returns_with_work_queued || status=1
   ops beside_cublas || status=1
   ops a_second_module_makes_hostcalls || status=1
 fi
-run_cases "$@" && exit "$status"
+[[ ${1:-} == main ]] || run_cases "$@" && exit "$status"
