@@ -1,6 +1,6 @@
-"""PyTorch's side of train-mlp.c, eager and in a CUDA graph, with its fused Adam.
+"""PyTorch's side of train-epoch.c, eager and in a CUDA graph, with its fused Adam.
 
-Usage: train-mlp.peer.py CHECKPOINT LOSSES
+Usage: train-epoch.peer.py mlp|cnn CHECKPOINT LOSSES
 """
 
 # mypy: disable-error-code="import-not-found"
@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-EXAMPLES, PIXELS, HIDDEN, CLASSES, BATCH = 60000, 784, 256, 10, 64
+EXAMPLES, PIXELS, CLASSES, BATCH = 60000, 784, 10, 64
 EPOCH_STEPS, EPOCHS = EXAMPLES // BATCH, 3
 
 
@@ -23,12 +23,23 @@ def make_data() -> tuple[Tensor, Tensor]:
     i, j = torch.arange(EXAMPLES)[:, None], torch.arange(PIXELS)
     labels = i * 7 // 3 % CLASSES
     levels = (i + 1) * (j + 1009) * (i + j + 7) % 1000003 % 128 + 16 * (j % CLASSES == labels)
-    return levels.float() / 256, labels.flatten()
+    images = levels.float() / 256
+    return images if sys.argv[1] == "mlp" else images.view(-1, 1, 28, 28), labels.flatten()
+
+
+def make_model() -> nn.Module:
+    if sys.argv[1] == "mlp":
+        return nn.Sequential(nn.Linear(PIXELS, 256), nn.ReLU(), nn.Linear(256, CLASSES))
+    return nn.Sequential(
+        *(nn.Conv2d(1, 32, 3, padding=1), nn.ReLU(inplace=True), nn.MaxPool2d(2)),
+        *(nn.Conv2d(32, 64, 3, padding=1), nn.ReLU(inplace=True), nn.MaxPool2d(2)),
+        *(nn.Flatten(), nn.Linear(64 * 7 * 7, 128), nn.ReLU(inplace=True), nn.Linear(128, CLASSES)),
+    )
 
 
 def make_step(data: tuple[Tensor, Tensor], capturable: bool) -> Callable[[Tensor], Tensor]:
-    model = nn.Sequential(nn.Linear(PIXELS, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, CLASSES)).cuda()
-    weights = load_file(sys.argv[1])
+    model = make_model().cuda()
+    weights = load_file(sys.argv[2])
     model.load_state_dict({name: weights[name] for name in model.state_dict()})
     optimizer = torch.optim.Adam(model.parameters(), 1e-3, fused=True, capturable=capturable)
 
@@ -60,7 +71,7 @@ def time_ms(epoch: Callable[[], Tensor]) -> float:
 
 def eager(data: tuple[Tensor, Tensor]) -> float:
     step = make_step(data, capturable=False)
-    for i, line in enumerate(Path(sys.argv[2]).read_text().split()):
+    for i, line in enumerate(Path(sys.argv[3]).read_text().split()):
         loss = step(torch.arange(i * BATCH, (i + 1) * BATCH).cuda()).item()
         if not abs(loss - float(line)) < 1e-3:
             sys.exit(f"at step {i + 1} our loss is {line}, and PyTorch's {loss}")
@@ -94,13 +105,18 @@ def graphed(data: tuple[Tensor, Tensor]) -> float:
 
 
 def main() -> None:
+    row = f"train.{sys.argv[1]}"
     torch.manual_seed(1)
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
     with torch.device("cuda"):
         data = make_data()
+    # cuDNN's trials of its algorithms take memory that training does not.
+    make_step(data, capturable=False)(shuffled()[0])
     torch.cuda.reset_peak_memory_stats()
-    print(f"peer train.mlp {eager(data):.2f} ms PyTorch, eager")
-    print(f"peer train.mlp.memory {torch.cuda.max_memory_allocated() / 2**20:.1f} MiB its peak")
-    print(f"peer train.mlp.graph {graphed(data):.2f} ms PyTorch, in a CUDA graph")
+    print(f"peer {row} {eager(data):.2f} ms PyTorch, eager")
+    print(f"peer {row}.memory {torch.cuda.max_memory_allocated() / 2**20:.1f} MiB its peak")
+    print(f"peer {row}.graph {graphed(data):.2f} ms PyTorch, in a CUDA graph")
 
 
 if __name__ == "__main__":
