@@ -1,5 +1,8 @@
 // A convolution whose weights change, and the gradients of any convolution. Each of the three is a
 // product with the matrix of the input's windows, which is gathered a tile at a time.
+//
+// As in CUDA, lanes do not rejoin after a branch here, which would cost votes and calls.
+// FLAGS: -fplugin-arg-warpasync-runtime
 #include "nn/pixel_sums.h"
 
 #define PATCH_KERNEL(name)                                                                         \

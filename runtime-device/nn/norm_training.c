@@ -1,4 +1,7 @@
 // Batch normalisation by the batch's own statistics, and the gradients of any batch normalisation.
+//
+// As in CUDA, lanes do not rejoin after a branch here, which would cost votes and calls.
+// FLAGS: -fplugin-arg-warpasync-runtime
 #include "nn/pixel_sums.h"
 
 #define NORM_KERNEL(name)                                                                          \

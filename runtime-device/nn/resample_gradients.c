@@ -1,5 +1,8 @@
 // The gradients of pooling and upsampling. Each pixel of the input gathers its shares, so nothing
 // is added atomically, and every run gives the same bits.
+//
+// As in CUDA, lanes do not rejoin after a branch here, which would cost votes and calls.
+// FLAGS: -fplugin-arg-warpasync-runtime
 #include "nn/image_gradient_arguments.h"
 #include "nn/resample.h"
 
