@@ -71,8 +71,11 @@ void training_classify(struct training *run, const struct classifier *classifier
     wa_tensor_release(tensors[i]);
 }
 
+wa_tensor *training_flatten(wa_pass *pass, wa_tensor *images) {
+  return wa_nn_reshape(pass, images, WA_DIMS(images ? images->dims.size[0] : 0, -1));
+}
+
 wa_tensor *training_features_and_head(wa_pass *pass, wa_layer *const *layers, wa_tensor *images) {
-  wa_tensor *features = wa_nn_forward(pass, layers[0], images);
-  wa_dims rows = WA_DIMS(images ? images->dims.size[0] : 0, -1);
-  return wa_nn_forward(pass, layers[1], wa_nn_reshape(pass, features, rows));
+  return wa_nn_forward(pass, layers[1],
+                       training_flatten(pass, wa_nn_forward(pass, layers[0], images)));
 }

@@ -23,6 +23,9 @@ struct classifier {
 /// Does everything after training_begin().
 void training_classify(struct training *run, const struct classifier *classifier);
 
+/// To [batch, everything else].
+wa_tensor *training_flatten(wa_pass *pass, wa_tensor *images);
+
 /// A `logits` that runs the first layer, flattens each image, and runs the second.
 wa_tensor *training_features_and_head(wa_pass *pass, wa_layer *const *layers, wa_tensor *images);
 
