@@ -115,6 +115,9 @@ static void multiply(wa_pass *pass, struct wa__patch_job self, const wa_tensor *
 
 static wa_tensor *input_gradient(wa_pass *pass, const struct convolution *conv,
                                  const wa_tensor *slopes, const wa_tensor *weight) {
+  if ((int64_t)conv->filter.size[0] * conv->filter.size[1] * (conv->filter.outputs + 3) > 1 << 30)
+    return wa__pass_fail(pass, -EFBIG, "%s: the input's gradient has over 2^30 terms in a sum",
+                         name);
   wa_tensor *gradient = wa_nn_empty_images(pass, WA_F32, conv->input);
   if (!gradient)
     return nullptr;
