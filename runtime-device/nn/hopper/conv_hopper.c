@@ -18,6 +18,7 @@ enum {
   SUMS = BOX / 2,            // A thread's, in one box.
   OCTETS = SUMS / WA__OCTET, // Two for each of its two pixels.
   MOST_BOXES = 2,
+  STEPS = 32 / 4,
 };
 
 #define EACH(i, count) UNROLL for (int i = 0; i < wa_uniform(count); i++)
@@ -73,13 +74,19 @@ PART void add_octets(const struct wa__image_job *job, floats *values, const vect
 #define ACTIVATE(how)                                                                              \
   case how:                                                                                        \
     EACH (i, count)                                                                                \
+      if (wa_uniform(i < 2 || has_more))                                                                     \
       values[i] = activate(how, values[i], WA__OCTET);                                             \
     break
 
-/// Takes the fused steps from the activation on, and stores `count` octets.
+/// Takes the fused steps, and stores `count` octets. Unless it `has_more`, no lane has any after the first two.
 PART void finish_octets(const struct wa__image_job *job, const struct octet *octets, floats *values,
-                        int count) {
+                        int count, bool has_more) {
   vector bits[OCTETS] = {};
+  if (wa_uniform(job->add_before.data != nullptr)) {
+    EACH (i, count)
+      bits[i] = load_whole(&job->add_before, octets[i]);
+    add_octets(job, values, bits, count);
+  }
   bool adds = wa_uniform(job->add_after.data != nullptr);
   if (adds) {
     EACH (i, count)
@@ -170,9 +177,17 @@ PART __warp_async void fill(const struct task *task, wa_stage stage, int slice) 
   }
 }
 
+/// Where a pair lies in any window.
+struct step {
+  int down, across;
+  int octets;   ///< From the corner.
+  int channels; ///< That are left.
+};
+
 struct windows {
   const uint16_t *corners[2];
   int y[2], x[2];
+  struct step steps;   ///< Each four lanes keep those of one of the next STEPS slices.
   vector loaded[2][2]; ///< A pair of each.
 };
 
@@ -187,20 +202,42 @@ PART void find_windows(const struct task *task, struct windows *windows) {
   }
 }
 
+/// Arithmetic takes issue slots from the tensor cores, so the lanes share this out.
+PART struct step find_steps(const struct task *task, int slice) {
+  const struct wa__image_job *job = &task->tiles->job;
+  slice += wa_lane() / 4 * task->tiles->parts;
+  struct pair pair = pair_at(&task->tiles->terms, (slice * 4) + (wa_lane() % 4));
+  uint32_t down = pair.r * job->window.dilation[0], across = pair.s * job->window.dilation[1];
+  uint32_t octets = (down * (uint32_t)(job->x.row >> 3)) +
+                    (across * (uint32_t)(job->x.column >> 3)) + (pair.channel >> 3);
+  return (struct step){down, across, octets, job->inputs - pair.channel};
+}
+
+PART int from_lane(int value, int lane) {
+#ifdef __NVPTX__
+  return __nvvm_shfl_sync_idx_i32(UINT32_MAX, value, lane, 31);
+#else
+  return wa_shuffle(value, lane % 32);
+#endif
+}
+
 /// Odd pixels load the second octet of a pair first, so that eight lanes use all of L1's banks.
 PART bool swaps(void) { return wa_lane() & 4; }
 
-PART void load_terms(const struct task *task, struct windows *windows, int slice) {
-  const struct wa__image_job *job = &task->tiles->job;
-  struct pair pair = pair_at(&task->tiles->terms, (slice * 4) + (wa_lane() % 4));
-  uint32_t down = pair.r * job->window.dilation[0], across = pair.s * job->window.dilation[1];
-  int64_t tap = (down * job->x.row) + (across * job->x.column);
+/// For the `round`-th slice of the thread's part.
+PART void load_terms(const struct task *task, struct windows *windows, int round) {
+  const struct wa__images *x = &task->tiles->job.x;
+  int keeper = (round * 4) + (wa_lane() % 4);
+  struct step step = {
+      from_lane(windows->steps.down, keeper), from_lane(windows->steps.across, keeper),
+      from_lane(windows->steps.octets, keeper), from_lane(windows->steps.channels, keeper)};
   EACH (turn, 2) {
-    int channel = pair.channel + ((turn ^ swaps()) * WA__OCTET);
+    int octet = turn ^ swaps();
     EACH (row, 2) {
-      bool exists = is_inside(&job->x, windows->y[row] + down, windows->x[row] + across) &
-                    (channel < job->inputs);
-      windows->loaded[row][turn] = load_if(exists, windows->corners[row] + tap + channel);
+      bool exists = is_inside(x, windows->y[row] + step.down, windows->x[row] + step.across) &
+                    (step.channels > octet * WA__OCTET);
+      windows->loaded[row][turn] =
+          load_if(exists, windows->corners[row] + ((int64_t)(step.octets + octet) * WA__OCTET));
     }
   }
 }
@@ -217,15 +254,26 @@ PART void take_terms(const struct windows *windows, uint32_t *terms) {
   wa_wgmma_prepare(terms, 16);
 }
 
-#define MULTIPLY(type)                                                                             \
-  wa_wgmma_begin(sums, task->boxes *SUMS);                                                         \
-  EACH (step, 4)                                                                                   \
-    EACH (b, task->boxes)                                                                          \
-      wa_wgmma_registers(type, 64, sums + (b * SUMS), true, terms + (step * 4),                    \
-                         weights_in(task, stage, b) + (task->part * BOX_BYTES) + (step * 32), 0);  \
+/// wa_wgmma_registers() for a step of the box at `b`, with one addition for its descriptor.
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define MULTIPLY_STEP(type, sums, a, b, step) \
+  WA__WGMMA_WITH(type, 64, sums, true, b, false, step, "{%[a0], %[a1], %[a2], %[a3]}", "%[tb]", \
+                 [a0] "r"((a)[0]), [a1] "r"((a)[1]), [a2] "r"((a)[2]), [a3] "r"((a)[3]))
+#else
+#define MULTIPLY_STEP(type, sums, a, b, step) \
+  wa_wgmma_registers(type, 64, sums, true, a, (b) + ((step) * 32), false)
+#endif
+
+#define MULTIPLY(type) \
+  wa_wgmma_begin(sums, count); \
+  EACH (step, 4) \
+    EACH (b, task->boxes) \
+      MULTIPLY_STEP(type, sums + (b * SUMS), terms + (step * 4), weights + (b * box_step), step); \
   wa_wgmma_commit()
 
 PART void multiply(const struct task *task, float *sums, const uint32_t *terms, wa_stage stage) {
+  const char *weights = weights_in(task, stage, 0) + (task->part * BOX_BYTES);
+  int count = task->boxes * SUMS, box_step = task->tiles->parts * BOX_BYTES;
   if (wa_uniform(task->tiles->job.type == WA_F16)) { // NOLINT(bugprone-branch-clone)
     MULTIPLY(f16);
   } else {
@@ -233,22 +281,16 @@ PART void multiply(const struct task *task, float *sums, const uint32_t *terms, 
   }
 }
 
-PART void load_bias(const struct task *task, floats *values) {
+/// The first part's sums start as the bias, and the others' as zero.
+PART void start_sums(const struct task *task, float *sums) {
   const struct wa__image_job *job = &task->tiles->job;
   EACH (i, task->boxes * OCTETS / 2) {
     struct octet octet = result_octet(task, 2 * i);
-    const float *bias = job->bias + octet.channel;
-    values[2 * i] = values[(2 * i) + 1] =
-        load_aligned(((octet.count > 0) & (task->part == 0)) ? bias : job->zero, WA_F32, 0);
+    bool is_biased = (octet.count > 0) & (task->part == 0);
+    floats bias = load_aligned(is_biased ? job->bias + octet.channel : job->zero, WA_F32, 0);
+    EACH (c, WA__OCTET)
+      sums[sum_of(2 * i, c)] = sums[sum_of((2 * i) + 1, c)] = bias[c];
   }
-}
-
-PART void add_before(const struct task *task, floats *values) {
-  const struct wa__image_job *job = &task->tiles->job;
-  vector bits[MOST_BOXES * OCTETS];
-  EACH (i, task->boxes * OCTETS)
-    bits[i] = load_whole(&job->add_before, result_octet(task, i));
-  add_octets(job, values, bits, task->boxes * OCTETS);
 }
 
 /// Where a part hands over its `i`-th four sums.
@@ -290,7 +332,8 @@ PART void finish(const struct task *task, float *sums) {
     }
     EACH (i, (task->boxes - 1) * SUMS)
       sums[i] = sums[i + SUMS];
-    finish_octets(&task->tiles->job, octets, values, OCTETS);
+    finish_octets(&task->tiles->job, octets, values, OCTETS,
+ ((task->first_box + b) * BOX) + (BOX / 2) < task->tiles->job.outputs);
   }
 }
 
@@ -308,28 +351,26 @@ PART __warp_async void make_tile(const struct wa__conv_tiles *tiles, int boxes) 
   }
   struct windows windows;
   find_windows(&task, &windows);
-  floats first[MOST_BOXES * OCTETS];
-  load_bias(&task, first);
+  int slice = wa_uniform(task.part), round = 0;
+  windows.steps = find_steps(&task, slice);
+  float sums[MOST_BOXES * SUMS];
+  start_sums(&task, sums);
 
   wait_for_earlier_kernels();
   let_next_kernel_start();
-  int slice = wa_uniform(task.part);
-  load_terms(&task, &windows, slice);
-  if (wa_uniform(tiles->job.add_before.data && task.part == 0))
-    add_before(&task, first);
-  float sums[MOST_BOXES * SUMS];
-  EACH (i, boxes * OCTETS)
-    EACH (c, WA__OCTET)
-      sums[sum_of(i, c)] = first[i][c];
+  load_terms(&task, &windows, round);
+  uint32_t refilled = wa_uniform(task.warp == 0 ? slices - smaller(ahead - parts + 1, slices) : 0);
 #pragma nounroll
   do {
     uint32_t terms[16];
     take_terms(&windows, terms);
-    load_terms(&task, &windows, slice + parts);
+    if (++round % STEPS == 0)
+      windows.steps = find_steps(&task, slice + parts);
+    load_terms(&task, &windows, round);
     await wa_stage_wait(stage);
     multiply(&task, sums, terms, stage);
     // The stage before this one, which the other warps have left or are about to.
-    if (wa_uniform(task.warp == 0 && slice > 0 && slice - parts + ahead < slices)) {
+    if ((uint32_t)slice - 1 < refilled) {
       await fill(&task, filling, slice - parts + ahead);
       filling = wa_stage_next(filling);
     }
@@ -346,17 +387,17 @@ PART __warp_async void make_tile(const struct wa__conv_tiles *tiles, int boxes) 
 }
 
 // Each kernel drives an async function of its own, in which the constant takes effect.
-#define KERNEL(outputs)                                                                            \
+#define KERNEL(outputs, warpgroups)                                                                         \
   static __warp_async void make_##outputs(const struct wa__conv_tiles *tiles) {                    \
     await make_tile(tiles, (outputs) / BOX);                                                       \
   }                                                                                                \
-  __warp_kernel __warp_bounds(128 * WA__CONV_WARPGROUPS, 1) void convolve_##outputs(               \
+  __warp_kernel __warp_bounds(128 * (warpgroups), 1) void convolve_##outputs(               \
       const __grid_constant struct wa__conv_tiles tiles) {                                         \
     block_on(make_##outputs(&tiles));                                                              \
   }
 
-KERNEL(64)
-KERNEL(128)
+KERNEL(64, WA__CONV_WARPGROUPS + 1) // Five then fit on a multiprocessor.
+KERNEL(128, WA__CONV_WARPGROUPS)
 
 // Depthwise.
 
@@ -386,11 +427,7 @@ IMAGE_KERNEL(convolve_depthwise_3x3) {
     terms[tap] = load_if(is_inside(&job.x, corner.y + step.y, corner.x + step.x),
                          window + offset_of(&job.x, step));
   }
-  if (wa_uniform(job.add_before.data != nullptr)) {
-    vector addend = load_whole(&job.add_before, octet);
-    add_octets(&job, &sums, &addend, 1);
-  }
   sums = wa_uniform(job.type == WA_F16) ? sum_taps(WA_F16, sums, weights, terms)
                                         : sum_taps(WA_BF16, sums, weights, terms);
-  finish_octets(&job, &octet, &sums, 1);
+  finish_octets(&job, &octet, &sums, 1, false);
 }
