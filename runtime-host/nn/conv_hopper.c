@@ -29,8 +29,8 @@ static int count_stages(struct wa__conv_terms terms, struct wa__conv_tiling tili
                RING_BYTES / (tiling.boxes * tiling.parts * WA__CONV_BOX_BYTES));
 }
 
-/// A rough time, which serves to rank the choices. A multiprocessor is bound either by the
-/// instructions of all its warpgroups, or by the latency of one.
+/// A rough time, fitted on an H100, which serves to rank the choices. A multiprocessor is bound
+/// either by the instructions of all its warpgroups, or by the latency of one.
 static double estimate_ns(const wa_pass *pass, const struct wa__image_job *job,
                           struct wa__conv_terms terms, struct wa__conv_tiling tiling) {
   int64_t blocks = wa__divide_up(count_tiles(job, terms, tiling), pass->info.multiprocessors);
@@ -38,13 +38,14 @@ static double estimate_ns(const wa_pass *pass, const struct wa__image_job *job,
   double boxes = tiling.boxes, rounds = (double)wa__divide_up(terms.slices, tiling.parts);
   double band_ns = (terms.slices * (70 + (70 * boxes))) + (tiling.parts * (200 + (100 * boxes)));
   double busy_ns = (double)blocks * ((tiling.bands * band_ns) + (terms.slices * boxes * 8));
-  double waiting_ns = (double)waves * ((rounds * (170 + (70 * boxes))) + 1200);
+  double ends_ns = (tiling.parts > 1 ? 1200 : 800) + (100 * tiling.bands * tiling.parts);
+  double waiting_ns = (double)waves * ((rounds * (170 + (70 * boxes))) + ends_ns);
   return fmax(busy_ns, waiting_ns) + (0.25 * fmin(busy_ns, waiting_ns));
 }
 
 static struct wa__conv_tiling choose_tiling(const wa_pass *pass, const struct wa__image_job *job,
                                             struct wa__conv_terms terms) {
-  struct wa__conv_tiling best = {};
+  struct wa__conv_tiling best = {1, 1, 1, STAGES};
   double best_ns = INFINITY;
   for (int boxes = 1; boxes <= 2 - (terms.boxes % 2); boxes++)
     for (int bands = 1; bands <= WA__CONV_WARPGROUPS; bands++)
@@ -65,7 +66,8 @@ static bool prepare_strides(wa_pass *pass, struct wa__image_job *job) {
   double span = ((job->size[0] - 1.0) * job->window.dilation[0] * fabs((double)job->x.row)) +
                 ((job->size[1] - 1.0) * job->window.dilation[1] * fabs((double)job->x.column));
   if (span > 0x1p33)
-    wa__pass_fail(pass, -EFBIG, "Conv2d: a window spans %.0f elements of the input; the most is 2^33", span);
+    wa__pass_fail(pass, -EFBIG,
+                  "Conv2d: a window spans %.0f elements of the input; the most is 2^33", span);
   return wa__pass_ok(pass);
 }
 

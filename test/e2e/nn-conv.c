@@ -40,6 +40,8 @@ static struct input images_of(wa_dtype type, wa_dims dims, const double *values)
   }
   wa_tensor *last = input_of(type, stored, draw(2) ? DENSE : draw(REVERSED), moved).tensor;
   x.tensor = wa_nn_transpose(pass, wa_nn_transpose(pass, last, 1, 3), 2, 3);
+  for (int axis = H; axis <= W && x.tensor; axis++)
+    x.tensor->strides[axis] += size[axis] == 1 ? 3 : 0; // Such a stride must not matter.
   return x;
 }
 
@@ -326,6 +328,14 @@ static void hopper(void) {
                                  .window.padding = {1, 1, 1, 1}};
     if (trial < 3)
       problem.dims = WA_DIMS(trial == 2 ? 1 : 3, problem.inputs, 7, 7);
+    if (trial == 3 || trial == 5) // One row, or one pixel, amid its padding.
+      problem = (struct problem){WA_BF16,
+                                 1,
+                                 24,
+                                 8,
+                                 {3, 3},
+                                 .window.padding = {1, 1, 1, 1},
+                                 .dims = WA_DIMS(2, 24, 1, 6 - trial)};
     check_conv(&problem, !on_gpu || info.capability == 90, tilings[trial % 8]);
   }
 }
@@ -485,6 +495,19 @@ static void edges(void) {
       result_of(wa_nn_forward(pass, plain_conv(filter, padded), zeros(WA_F32, WA_DIMS(1, 2, 0, 0))),
                 WA_F32, WA_DIMS(1, 3, 2, 2));
   CHECK(got[0] == 0 && got[11] == 0);
+
+  wa_layer *halves = wa_conv2d(pass, WA_F16, wa_nn_full(pass, WA_F32, filter, 1), nullptr, padded);
+  got = result_of(wa_nn_forward(pass, halves, zeros(WA_F16, WA_DIMS(1, 2, 0, 0))), WA_F16,
+                  WA_DIMS(1, 3, 2, 2));
+  CHECK(got[0] == 0 && got[11] == 0);
+
+  // Channels that only pad a sum do not turn an infinite one into NaN.
+  halves =
+      wa_conv2d(pass, WA_F16, wa_nn_full(pass, WA_F32, WA_DIMS(1, 8, 1, 1), 1), nullptr, padded);
+  got = result_of(
+      wa_nn_forward(pass, halves, wa_nn_full(pass, WA_F16, WA_DIMS(1, 8, 1, 1), INFINITY)), WA_F16,
+      WA_DIMS(1, 1, 3, 3));
+  CHECK(got[3] == 0 && got[4] == INFINITY);
 
   // NaN passes through ReLU and a clamp.
   wa_tensor *y = wa_nn_conv2d(pass, plain_conv(filter, padded),

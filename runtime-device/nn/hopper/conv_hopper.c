@@ -21,7 +21,7 @@ enum {
   STEPS = 32 / 4,
 };
 
-#define EACH(i, count) UNROLL for (int i = 0; i < wa_uniform(count); i++)
+#define EACH(i, count) UNROLL for (int(i) = 0; (i) < wa_uniform(count); (i)++)
 
 /// Or zeros.
 PART vector load_if(bool exists, const uint16_t *from) {
@@ -74,11 +74,12 @@ PART void add_octets(const struct wa__image_job *job, floats *values, const vect
 #define ACTIVATE(how)                                                                              \
   case how:                                                                                        \
     EACH (i, count)                                                                                \
-      if (wa_uniform(i < 2 || has_more))                                                                     \
-      values[i] = activate(how, values[i], WA__OCTET);                                             \
+      if (wa_uniform(i < 2 || has_more))                                                           \
+        values[i] = activate(how, values[i], WA__OCTET);                                           \
     break
 
-/// Takes the fused steps, and stores `count` octets. Unless it `has_more`, no lane has any after the first two.
+/// Takes the fused steps, and stores `count` octets. Unless it `has_more`, no lane has any after
+/// the first two.
 PART void finish_octets(const struct wa__image_job *job, const struct octet *octets, floats *values,
                         int count, bool has_more) {
   vector bits[OCTETS] = {};
@@ -256,19 +257,19 @@ PART void take_terms(const struct windows *windows, uint32_t *terms) {
 
 /// wa_wgmma_registers() for a step of the box at `b`, with one addition for its descriptor.
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-#define MULTIPLY_STEP(type, sums, a, b, step) \
-  WA__WGMMA_WITH(type, 64, sums, true, b, false, step, "{%[a0], %[a1], %[a2], %[a3]}", "%[tb]", \
-                 [a0] "r"((a)[0]), [a1] "r"((a)[1]), [a2] "r"((a)[2]), [a3] "r"((a)[3]))
+#define MULTIPLY_STEP(type, sums, a, b, step)                                                      \
+  WA__WGMMA_WITH(type, 64, sums, true, b, false, step, "{%[a0], %[a1], %[a2], %[a3]}",             \
+                 "%[tb]", [a0] "r"((a)[0]), [a1] "r"((a)[1]), [a2] "r"((a)[2]), [a3] "r"((a)[3]))
 #else
-#define MULTIPLY_STEP(type, sums, a, b, step) \
+#define MULTIPLY_STEP(type, sums, a, b, step)                                                      \
   wa_wgmma_registers(type, 64, sums, true, a, (b) + ((step) * 32), false)
 #endif
 
-#define MULTIPLY(type) \
-  wa_wgmma_begin(sums, count); \
-  EACH (step, 4) \
-    EACH (b, task->boxes) \
-      MULTIPLY_STEP(type, sums + (b * SUMS), terms + (step * 4), weights + (b * box_step), step); \
+#define MULTIPLY(type)                                                                             \
+  wa_wgmma_begin(sums, count);                                                                     \
+  EACH (step, 4)                                                                                   \
+    EACH (b, task->boxes)                                                                          \
+      MULTIPLY_STEP(type, sums + (b * SUMS), terms + (step * 4), weights + (b * box_step), step);  \
   wa_wgmma_commit()
 
 PART void multiply(const struct task *task, float *sums, const uint32_t *terms, wa_stage stage) {
@@ -333,7 +334,7 @@ PART void finish(const struct task *task, float *sums) {
     EACH (i, (task->boxes - 1) * SUMS)
       sums[i] = sums[i + SUMS];
     finish_octets(&task->tiles->job, octets, values, OCTETS,
- ((task->first_box + b) * BOX) + (BOX / 2) < task->tiles->job.outputs);
+                  ((task->first_box + b) * BOX) + (BOX / 2) < task->tiles->job.outputs);
   }
 }
 
@@ -387,11 +388,11 @@ PART __warp_async void make_tile(const struct wa__conv_tiles *tiles, int boxes) 
 }
 
 // Each kernel drives an async function of its own, in which the constant takes effect.
-#define KERNEL(outputs, warpgroups)                                                                         \
+#define KERNEL(outputs, warpgroups)                                                                \
   static __warp_async void make_##outputs(const struct wa__conv_tiles *tiles) {                    \
     await make_tile(tiles, (outputs) / BOX);                                                       \
   }                                                                                                \
-  __warp_kernel __warp_bounds(128 * (warpgroups), 1) void convolve_##outputs(               \
+  __warp_kernel __warp_bounds(128 * (warpgroups), 1) void convolve_##outputs(                      \
       const __grid_constant struct wa__conv_tiles tiles) {                                         \
     block_on(make_##outputs(&tiles));                                                              \
   }
