@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 
+if(NOT CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
+  include(cmake/Embedded.cmake)
+  return()
+endif()
+
 include(cmake/Toolchain.cmake)
 project(warpasync VERSION 0.1.0 LANGUAGES C CXX ASM)
 
@@ -13,3 +18,5 @@ include(cmake/Programs.cmake)
 include(cmake/Tests.cmake)
 include(cmake/Benchmarks.cmake)
 include(cmake/Generator.cmake)
+include(cmake/Install.cmake)
+include(cmake/CompileCommands.cmake)

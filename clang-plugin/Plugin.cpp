@@ -84,7 +84,7 @@ private:
   std::string RuntimePath;
 };
 
-/// A path in the tree that holds this plugin as lib/warpasync.so.
+/// A path in the directory that holds this plugin, lib/warpasync.
 std::string installed(const Twine &Relative) {
   static const char InThisLibrary = 0;
   Dl_info Library{};
@@ -92,7 +92,6 @@ std::string installed(const Twine &Relative) {
   SmallString<256> Path;
   if (llvm::sys::fs::real_path(Library.dli_fname, Path))
     Path = Library.dli_fname;
-  llvm::sys::path::remove_filename(Path);
   llvm::sys::path::remove_filename(Path);
   llvm::sys::path::append(Path, Relative);
   return std::string(Path);
@@ -175,7 +174,7 @@ public:
       CodeGen.DisableLLVMPasses = true;
     } else {
       Runtime =
-          installed(IsCPU ? "lib/warpasync/runtime-cpu.bc" : "lib/warpasync/runtime-nvptx.bc");
+          installed(IsCPU ? "runtime-cpu.bc" : "runtime-nvptx.bc");
       CodeGen.PassBuilderCallbacks.emplace_back(
           [Runtime](llvm::PassBuilder &PB) { replacePipeline(PB, Runtime); });
     }

@@ -21,6 +21,7 @@ endif()
 
 file(MAKE_DIRECTORY ${WA_BIN} ${WA_PRIVATE})
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${WA_PRIVATE}/include SYMBOLIC)
 
 # The files that match the patterns, in and below each pattern's directory.
 macro(wa_glob_tree result)

@@ -48,4 +48,5 @@ foreach(source IN LISTS sources)
     COMMENT "Building the kernels of ${source}"
     VERBATIM)
   target_sources(warpasync-nn PRIVATE ${object})
+  list(APPEND WA_NN_MODULES ${object})
 endforeach()

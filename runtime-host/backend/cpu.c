@@ -19,7 +19,7 @@ enum {
   MAX_FIBERS = 16384, // Each costs two of the 65,530 mappings that Linux gives a process.
   LEAST_STACK_BYTES = 1 << 20,
   SIGNAL_STACK_BYTES = 128 << 10,
-  SLEEP_NS_PER_RUNNER = 1000000, // Idle runners together wake about a thousand times a second.
+  SLEEP_NS_PER_RUNNER = 4000000, // Idle runners together wake about 250 times a second.
   LONGEST_SLEEP_NS = 50000000,
 };
 
@@ -98,6 +98,9 @@ static int cpu_load(struct wa__device *device, const struct wa_module *module,
                     struct wa__code **loaded) {
   if (!module->cpu_kernels)
     return wa__fail(-ENOEXEC, "a module made from PTX cannot run on the CPU");
+  int status = wa__cpu_bind(module);
+  if (status < 0)
+    return status;
   size_t count = 0;
   while (module->cpu_kernels[count].name)
     count++;

@@ -20,6 +20,16 @@ struct wa_module {
   const void *cubin;                        ///< NULL if there is none.
   const struct wa__cpu_kernel *cpu_kernels; ///< Ends with a null name. NULL if there is only PTX.
   const uint64_t *cpu_shared_bytes;         ///< Block-shared memory, for any kernel.
+  /// An object from --host-object makes the first of WA__CPU_CALLS through this table, so that a
+  /// shared library need not export them.
+  void (**cpu_calls)(void);
+  uint64_t cpu_call_count;
 };
+
+/// All that CPU code may call in the runtime. Objects outlive a release, so only add at the end.
+#define WA__CPU_CALLS(X) X(wa__cpu_lane) X(wa__cpu_thread) X(wa__cpu_place) X(wa__cpu_shared) X(wa__cpu_block_memory) X(wa__cpu_is_private) X(wa__cpu_sync) X(wa__cpu_ballot) X(wa__cpu_shuffle) X(wa__cpu_arrived) X(wa__cpu_block_sync) X(wa__cpu_pause) X(wa__cpu_has_sanitizer) X(wa__cpu_set_poisoned) X(wa__cpu_now) X(wa__cpu_trap) X(__truncdfbf2) X(__truncsfbf2)
+
+/// Fills that table. Returns 0 or -ENOEXEC.
+int wa__cpu_bind(const struct wa_module *module);
 
 #endif

@@ -29,6 +29,9 @@ static bool write_host_object(const struct options *options, const struct device
   struct job join = {};
   LIST_ADD(&join.command, WA_CLANG, "-fuse-ld=lld", "-r", device->image, device->cpu_code, "-o",
            joined);
+  if (device->cpu_runtime)
+    LIST_ADD(&join.command, device->cpu_runtime, "-Wl,--gc-sections", "-Xlinker",
+             format("--undefined=%s", options->module));
   struct job hide = {};
   LIST_ADD(&hide.command, WA_LLVM_BIN "/llvm-objcopy",
            format("--keep-global-symbol=%s", options->module), joined, output);

@@ -30,9 +30,9 @@ static const char *prebuilt(const char *name) {
   return installed(format("lib/warpasync/prebuilt-%s", name));
 }
 
-// -O3 optimises the runtime with the program. Only a final link drops what a program does not use.
+// -O3 optimises the runtime with the program.
 static bool uses_prebuilt(const struct options *options, enum backend backend) {
-  return options->link_level < 3 && options->product == PRODUCT_EXECUTABLE &&
+  return options->link_level < 3 &&
          !(backend == CPU && options->sanitize_address);
 }
 
@@ -176,7 +176,7 @@ bool write_program(const struct options *options, const struct list inputs[BACKE
   if (!succeeded)
     return false;
   const char *ptx = read_text(code[NVPTX]);
-  struct device_code device = {.image = write_image_assembly(options->module, code[NVPTX], cubin),
+  struct device_code device = {.image = write_image_assembly(options->module, code[NVPTX], cubin, options->product == PRODUCT_OBJECT),
                                .cpu_code = code[CPU],
                                .cpu_runtime =
                                    uses_prebuilt(options, CPU) ? prebuilt("cpu.o") : nullptr,
