@@ -173,8 +173,7 @@ public:
     if (Defers) {
       CodeGen.DisableLLVMPasses = true;
     } else {
-      Runtime =
-          installed(IsCPU ? "runtime-cpu.bc" : "runtime-nvptx.bc");
+      Runtime = installed(IsCPU ? "runtime-cpu.bc" : "runtime-nvptx.bc");
       CodeGen.PassBuilderCallbacks.emplace_back(
           [Runtime](llvm::PassBuilder &PB) { replacePipeline(PB, Runtime); });
     }

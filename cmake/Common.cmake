@@ -42,3 +42,12 @@ function(wa_directive result source key)
   separate_arguments(words UNIX_COMMAND "${text}")
   set(${result} "${words}" PARENT_SCOPE)
 endfunction()
+
+# The options in a back end's configuration file. clangd crashes if it is given the file itself.
+function(wa_backend_options result backend)
+  foreach(name device ${backend})
+    file(STRINGS ${PROJECT_SOURCE_DIR}/cmake/${name}.cfg lines REGEX "^-")
+    list(APPEND options ${lines})
+  endforeach()
+  set(${result} ${options} -Qunused-arguments PARENT_SCOPE)
+endfunction()

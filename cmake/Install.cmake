@@ -21,6 +21,7 @@ wa_add_shared_library(warpasync-host uv)
 wa_add_shared_library(warpasync-nn warpasync-host-shared ${nn_libraries} ${WA_NN_MODULES})
 
 include(CMakePackageConfigHelpers)
+wa_backend_options(gpu_options nvptx)
 set(package ${WA_LIB}/cmake/warpasync)
 configure_file(cmake/package/warpasyncConfig.cmake.in ${package}/warpasyncConfig.cmake @ONLY)
 write_basic_package_version_file(${package}/warpasyncConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
@@ -37,7 +38,7 @@ function(wa_add_man_page name page summary)
     OUTPUT ${output}
     COMMAND sed -e "1c# NAME\\n\\n${name} - ${summary}\\n\\n# DESCRIPTION" -e "s/^## \\(.*\\)/# \\U\\1/"
             ${PROJECT_SOURCE_DIR}/docs/${page}.md
-            | ${WA_LOWDOWN} -s -Tman --out-no-smarty --man-no-links -M title=${name} -M section=1
+            | ${WA_LOWDOWN} -s -Tman --out-no-smarty --nroff-nolinks -M title=${name} -M section=1
               -M "source=warpasync ${PROJECT_VERSION}" -o ${output}
     DEPENDS docs/${page}.md
     VERBATIM)

@@ -26,8 +26,15 @@ struct wa_module {
   uint64_t cpu_call_count;
 };
 
+// clang-format off
 /// All that CPU code may call in the runtime. Objects outlive a release, so only add at the end.
-#define WA__CPU_CALLS(X) X(wa__cpu_lane) X(wa__cpu_thread) X(wa__cpu_place) X(wa__cpu_shared) X(wa__cpu_block_memory) X(wa__cpu_is_private) X(wa__cpu_sync) X(wa__cpu_ballot) X(wa__cpu_shuffle) X(wa__cpu_arrived) X(wa__cpu_block_sync) X(wa__cpu_pause) X(wa__cpu_has_sanitizer) X(wa__cpu_set_poisoned) X(wa__cpu_now) X(wa__cpu_trap) X(__truncdfbf2) X(__truncsfbf2)
+#define WA__CPU_CALLS(X) \
+  X(wa__cpu_lane) X(wa__cpu_thread) X(wa__cpu_place) X(wa__cpu_shared) \
+  X(wa__cpu_block_memory) X(wa__cpu_is_private) X(wa__cpu_sync) X(wa__cpu_ballot) \
+  X(wa__cpu_shuffle) X(wa__cpu_arrived) X(wa__cpu_block_sync) X(wa__cpu_pause) \
+  X(wa__cpu_has_sanitizer) X(wa__cpu_set_poisoned) X(wa__cpu_now) X(wa__cpu_trap) \
+  X(__truncdfbf2) X(__truncsfbf2)
+// clang-format on
 
 /// Fills that table. Returns 0 or -ENOEXEC.
 int wa__cpu_bind(const struct wa_module *module);

@@ -74,7 +74,8 @@ protected:
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &Compiler,
                                                  StringRef /*File*/) override {
     Compiler.getFrontendOpts().SkipFunctionBodies = true;
-    auto Files = std::make_unique<Includes>(Compiler.getSourceManager(), Flags.Root + "/lib/warpasync/include",
+    auto Files = std::make_unique<Includes>(Compiler.getSourceManager(),
+                                            Flags.Root + "/lib/warpasync/include",
                                             Compiler.getHeaderSearchOpts().ResourceDir);
     auto Result = std::make_unique<Consumer>(*Files, Flags, Header);
     Compiler.getPreprocessor().addPPCallbacks(std::move(Files));
@@ -157,8 +158,9 @@ static std::vector<std::string> clangCommand(const CommandLine &Flags) {
   llvm::append_range(Command, Flags.ClangFlags);
   // The bodies, which would use things, are skipped.
   Command.insert(Command.end(),
-                 {"-Wno-unused", "-D__WARPASYNC__=1", "-isystem", Flags.Root + "/lib/warpasync/include",
-                  "-isystem", Flags.Root + "/lib/warpasync/include/libc", "-x", "c", Flags.Source});
+                 {"-Wno-unused", "-D__WARPASYNC__=1", "-isystem",
+                  Flags.Root + "/lib/warpasync/include", "-isystem",
+                  Flags.Root + "/lib/warpasync/include/libc", "-x", "c", Flags.Source});
   if (!llvm::is_contained(Command, "-MT") && !llvm::is_contained(Command, "-MQ"))
     Command.insert(Command.end(), {"-MQ", Flags.Output});
   return Command;

@@ -34,19 +34,22 @@ const char *write_object_assembly(const char *const bitcode[BACKENDS]) {
   return path;
 }
 
-// Defines each of the runtime's functions as a jump through the table .Lcalls. Returns their number.
+// Defines each of the runtime's functions as a jump through the table .Lcalls. Returns their
+// number.
 static size_t write_cpu_calls(FILE *file) {
 #define NAME(name) #name,
   static const char *const names[] = {WA__CPU_CALLS(NAME)};
   size_t count = sizeof names / sizeof *names;
   fputs(".text\n", file);
   for (size_t i = 0; i < count; i++)
-    fprintf(file, ".globl %1$s\n.type %1$s,@function\n%1$s: jmp *.Lcalls+%2$zu(%%rip)\n", names[i], 8 * i);
+    fprintf(file, ".globl %1$s\n.type %1$s,@function\n%1$s: jmp *.Lcalls+%2$zu(%%rip)\n", names[i],
+            8 * i);
   fprintf(file, ".bss\n.balign 8\n.Lcalls: .zero %zu\n", 8 * count);
   return count;
 }
 
-const char *write_image_assembly(const char *module, const char *ptx, const char *cubin, bool is_apart) {
+const char *write_image_assembly(const char *module, const char *ptx, const char *cubin,
+                                 bool is_apart) {
   const char *path = temporary("image.s");
   FILE *file = open_output(path);
   fputs(".section .rodata\n", file);

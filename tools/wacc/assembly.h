@@ -9,6 +9,7 @@ const char *write_object_assembly(const char *const bitcode[BACKENDS]);
 
 /// Source that defines the symbols of runtime-host/backend/image.h. `cubin` may be null.
 /// A module that `is_apart` may be linked against a shared copy of the runtime.
-const char *write_image_assembly(const char *module, const char *ptx, const char *cubin, bool is_apart);
+const char *write_image_assembly(const char *module, const char *ptx, const char *cubin,
+                                 bool is_apart);
 
 #endif

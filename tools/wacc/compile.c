@@ -9,8 +9,8 @@
 
 struct list header_flags(void) {
   struct list flags = {};
-  LIST_ADD(&flags, "-D__WARPASYNC__=1", "-nostdlibinc", "-isystem", installed("lib/warpasync/include"),
-           "-isystem", installed("lib/warpasync/include/libc"));
+  LIST_ADD(&flags, "-D__WARPASYNC__=1", "-nostdlibinc", "-isystem",
+           installed("lib/warpasync/include"), "-isystem", installed("lib/warpasync/include/libc"));
   return flags;
 }
 

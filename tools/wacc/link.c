@@ -32,8 +32,7 @@ static const char *prebuilt(const char *name) {
 
 // -O3 optimises the runtime with the program.
 static bool uses_prebuilt(const struct options *options, enum backend backend) {
-  return options->link_level < 3 &&
-         !(backend == CPU && options->sanitize_address);
+  return options->link_level < 3 && !(backend == CPU && options->sanitize_address);
 }
 
 static struct job linker_job(const struct options *options, enum backend backend,
@@ -176,7 +175,8 @@ bool write_program(const struct options *options, const struct list inputs[BACKE
   if (!succeeded)
     return false;
   const char *ptx = read_text(code[NVPTX]);
-  struct device_code device = {.image = write_image_assembly(options->module, code[NVPTX], cubin, options->product == PRODUCT_OBJECT),
+  struct device_code device = {.image = write_image_assembly(options->module, code[NVPTX], cubin,
+                                                             options->product == PRODUCT_OBJECT),
                                .cpu_code = code[CPU],
                                .cpu_runtime =
                                    uses_prebuilt(options, CPU) ? prebuilt("cpu.o") : nullptr,

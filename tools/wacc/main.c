@@ -165,7 +165,8 @@ int main(int argc, char **argv) {
     return print_flags(host_libraries(options.product));
   check_inputs(&options);
   if (access(WA_CLANG, X_OK) != 0)
-    fail("Clang 22 is not installed as %s; on Debian and Ubuntu it is the package clang-22", WA_CLANG);
+    fail("Clang 22 is not installed as %s; on Debian and Ubuntu it is the package clang-22",
+         WA_CLANG);
   jobs_init(&options);
   bool succeeded = options.stage == STAGE_LINK ? build_program(&options) : translate_all(&options);
   return succeeded ? 0 : 1;
