@@ -204,7 +204,7 @@ static double estimate_small_ns(const struct plan *plan) {
     return work->splits.value > 1 ? INFINITY : DBL_MAX;
   double trips = work->k / 4.0 / count_shares(plan);
   double reads = (double)work->tiles * (work->k + 16) / plan->info.multiprocessors;
-  return plan->info.is_gpu ? 1000 + fmax(400 * trips, 0.4 * reads) : 0;
+  return plan->info.is_gpu ? 1000 + fmax(400 * trips, 0.6 * reads) : 0;
 }
 
 /// A rough time for work that has been cut, which serves to rank the choices.
