@@ -86,11 +86,8 @@ static __warp_async void load(wa_dtype dtype, struct output *output) {
 }
 
 // Scores the text a context at a time. The first token of each has nothing to be predicted from.
-static __warp_async void print_perplexity(const struct options *options, const int32_t *ids,
-                                          long count, struct output *output) {
-  if (count < 2)
-    fail("--perplexity", "the prompt needs two tokens or more");
-  await load(options->dtype, output);
+static __warp_async void print_perplexity(const int32_t *ids, long count, struct output *output) {
+  output->log_probability = 0;
   long context = wa_gpt2_describe(model).config.context, scored = 0;
   for (long start = 0; start < count; start += context) {
     wa_gpt2_request request = {.prompt = ids + start,
@@ -105,13 +102,27 @@ static __warp_async void print_perplexity(const struct options *options, const i
   printf("perplexity %.4f over %ld tokens\n", exp(-output->log_probability / scored), scored);
 }
 
-static __warp_async void print_continuation(const struct options *options, const int32_t *ids,
-                                            long count, struct output *output) {
+// Exits if the options ask for what cannot be done with this text.
+static __warp_async wa_gpt2_request make_request(const struct options *options, const char *text) {
+  size_t bytes = strlen(text);
+  if (options->prompt_file)
+    text = await read_prompt(options->prompt_file, &bytes);
   wa_gpt2_config config = wa_gpt2_describe(model).config;
   wa_gpt2_request request = options->request;
+  int32_t *ids;
+  request.prompt_count = check(await wa_gpt2_encode(model, text, bytes, &ids));
+  request.prompt = ids;
+  if (options->perplexity && request.prompt_count < 2)
+    fail("--perplexity", "the prompt needs two tokens or more");
+  if (options->perplexity || options->tokenize)
+    return request;
   // In training, each text came after the end of another.
-  request.prompt = count ? ids : &config.end_token;
-  request.prompt_count = count || config.end_token < 0 ? count : 1;
+  if (request.prompt_count == 0 && config.end_token >= 0) {
+    static int32_t end_token;
+    end_token = config.end_token;
+    request.prompt = &end_token;
+    request.prompt_count = 1;
+  }
   long room = config.context - request.prompt_count;
   if (room < 1 || request.max_tokens > room) {
     fprintf(stderr,
@@ -122,11 +133,13 @@ static __warp_async void print_continuation(const struct options *options, const
   }
   if (request.max_tokens < 0)
     request.max_tokens = room < DEFAULT_TOKENS ? room : DEFAULT_TOKENS;
+  return request;
+}
+
+static __warp_async void print_continuation(wa_gpt2_request request, struct output *output) {
   request.on_token = take_token;
   request.context = output;
   output->prints = true;
-  await load(options->dtype, output);
-
   int64_t start_ns = wa_now();
   long made = check(await wa_gpt2_generate(model, &request));
   putchar('\n');
@@ -143,28 +156,34 @@ static __warp_async void print_continuation(const struct options *options, const
 
 __warp_async int main(int argc, char **argv) {
   struct options options = parse_options(argc, argv);
-  size_t bytes = options.prompt ? strlen(options.prompt) : 0;
-  const char *text = options.prompt ? options.prompt : await read_prompt(options.prompt_file, &bytes);
   check(await wa_gpt2_open(options.model, &model));
   if (options.adapter)
     check(await wa_gpt2_adapt(model, options.adapter));
   if (!options.has_dtype)
     options.dtype = wa_gpt2_describe(model).dtype;
-  int32_t *ids;
-  long count = check(await wa_gpt2_encode(model, text, bytes, &ids));
+  wa_gpt2_request *requests = calloc(options.prompt_count, sizeof *requests);
+  if (!requests)
+    fail("", "the device's heap is full; raise WA_HEAP");
+  for (int i = 0; i < options.prompt_count; i++)
+    requests[i] = await make_request(&options, options.prompts[i]);
 
   struct output output = {.logits_fd = -1,
                           .logits_bytes = wa_gpt2_describe(model).config.vocabulary * sizeof(float),
                           .logits_file = options.logits_file};
-  if (options.tokenize) {
-    for (long i = 0; i < count; i++)
-      printf(i ? " %d" : "%d", ids[i]);
-    putchar('\n');
-  } else if (options.perplexity) {
-    await print_perplexity(&options, ids, count, &output);
-  } else {
-    await print_continuation(&options, ids, count, &output);
+  if (!options.tokenize)
+    await load(options.dtype, &output);
+  for (const wa_gpt2_request *next = requests; next < requests + options.prompt_count; next++) {
+    if (options.tokenize) {
+      for (long i = 0; i < next->prompt_count; i++)
+        printf(i ? " %d" : "%d", next->prompt[i]);
+      putchar('\n');
+    } else if (options.perplexity) {
+      await print_perplexity(next->prompt, next->prompt_count, &output);
+    } else {
+      await print_continuation(*next, &output);
+    }
   }
+  free(requests);
   if (fflush(stdout) != 0 || ferror(stdout))
     fail("standard output", "the write failed");
   return 0;

@@ -14,7 +14,8 @@ static const char usage[] =
     "\n"
     "  --model DIR         A Hugging Face folder, such as that of openai-community/gpt2\n"
     "  --adapter DIR       A LoRA adapter for it, from gpt2-lora or from peft\n"
-    "  --prompt TEXT       The text to continue (default: \"The capital of France is\")\n"
+    "  --prompt TEXT       The text to continue (default: \"The capital of France is\").\n"
+    "                      If there are several, each has its turn.\n"
     "  --prompt-file FILE  Reads that text from a file, or with - from standard input\n"
     "  --tokens N          The most tokens to add (default: 50, or as many as fit)\n"
     "  --dtype TYPE        f32, f16, bf16 or int4 (default: f32, or int4 for a folder in int4)\n"
@@ -67,7 +68,7 @@ static const char *find_mistake(const struct options *options, bool has_operands
     return "every argument needs an option before it; quote a prompt that has spaces";
   if (!options->model)
     return "--model is missing";
-  if (options->prompt && options->prompt_file)
+  if (options->prompt_count && options->prompt_file)
     return "choose one of --prompt and --prompt-file";
   if (options->tokenize && options->perplexity)
     return "choose one of --tokenize and --perplexity";
@@ -91,6 +92,10 @@ struct options parse_options(int argc, char **argv) {
                                         {"help", no_argument, nullptr, 'h'},
                                         {}};
   struct options options = {.request = {.max_tokens = -1, .temperature = -1}};
+  if (!(options.prompts = calloc(argc + 1, sizeof *options.prompts))) {
+    fputs("gpt2-inference: the device's heap is full; raise WA_HEAP\n", stderr);
+    exit(1);
+  }
   wa_gpt2_request *request = &options.request;
   for (int option; (option = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
     switch (option) {
@@ -101,7 +106,7 @@ struct options parse_options(int argc, char **argv) {
       options.adapter = optarg;
       break;
     case 'P':
-      options.prompt = optarg;
+      options.prompts[options.prompt_count++] = optarg;
       break;
     case 'f':
       options.prompt_file = optarg;
@@ -149,7 +154,7 @@ struct options parse_options(int argc, char **argv) {
   }
   if (request->temperature < 0)
     request->temperature = request->top_k || request->top_p ? 1 : 0;
-  if (!options.prompt && !options.prompt_file)
-    options.prompt = "The capital of France is";
+  if (!options.prompt_count)
+    options.prompts[options.prompt_count++] = "The capital of France is";
   return options;
 }

@@ -5,7 +5,9 @@
 #include <warpasync/gpt2.h>
 
 struct options {
-  const char *model, *adapter, *prompt, *prompt_file, *logits_file;
+  const char *model, *adapter, *prompt_file, *logits_file;
+  const char **prompts;
+  int prompt_count; // At least 1, which may stand for the file.
   wa_dtype dtype;
   wa_gpt2_request request; // `max_tokens` is -1 unless it was given.
   bool has_dtype, tokenize, perplexity;

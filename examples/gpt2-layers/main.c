@@ -13,7 +13,7 @@
 #include <string.h>
 
 static const char usage[] =
-    "usage: gpt2-layers --model DIR (--prompt TEXT | --prompt-file FILE)\n"
+    "usage: gpt2-layers --model DIR (--prompt TEXT [--prompt TEXT...] | --prompt-file FILE)\n"
     "                   [--tokens N | --perplexity] [--dtype f32|f16|bf16|int4] [--logits FILE]\n";
 
 enum {
@@ -22,8 +22,17 @@ enum {
   CHUNK = 128, ///< The most tokens in a pass, which bounds its memory.
 };
 
+struct prompt {
+  const char *text; ///< NULL for the file.
+  int32_t *ids;
+  long count;
+  long tokens; ///< To add.
+};
+
 struct options {
-  const char *folder, *prompt, *prompt_file, *logits_file;
+  const char *folder, *prompt_file, *logits_file;
+  struct prompt *prompts;
+  int prompt_count;
   long tokens; ///< Or -1.
   bool scores;
   wa_dtype dtype;
@@ -63,7 +72,9 @@ static struct options parse_options(int argc, char **argv) {
                                         {"perplexity", no_argument, nullptr, 's'},
                                         {"help", no_argument, nullptr, 'h'},
                                         {}};
-  struct options options = {.tokens = -1};
+  struct options options = {.prompts = calloc(argc, sizeof *options.prompts), .tokens = -1};
+  if (!options.prompts)
+    quit(1, "out of memory");
   const char *dtype = nullptr;
   for (int letter; (letter = getopt_long(argc, argv, "", known, nullptr)) != -1;) {
     if (letter == 'h' || letter == '?') {
@@ -71,7 +82,8 @@ static struct options parse_options(int argc, char **argv) {
       exit(letter == 'h' ? 0 : 2);
     }
     options.folder = letter == 'm' ? optarg : options.folder;
-    options.prompt = letter == 'p' ? optarg : options.prompt;
+    if (letter == 'p')
+      options.prompts[options.prompt_count++].text = optarg;
     options.prompt_file = letter == 'f' ? optarg : options.prompt_file;
     options.tokens = letter == 'n' ? parse_count(optarg) : options.tokens;
     options.logits_file = letter == 'l' ? optarg : options.logits_file;
@@ -80,22 +92,22 @@ static struct options parse_options(int argc, char **argv) {
   }
   if (optind < argc)
     quit(2, "'%s' belongs to no option", argv[optind]);
-  if (!options.folder || !options.prompt == !options.prompt_file)
-    quit(2, "want a model and one prompt");
+  if (!options.folder || !options.prompt_count == !options.prompt_file)
+    quit(2, "want a model, and either prompts or a file");
+  options.prompt_count += !!options.prompt_file;
   options.dtype = folder_is_int4(options.folder) ? WA_I4 : WA_F32;
   if (dtype && !type_named(dtype, &options.dtype))
     quit(2, "--dtype %s: there is no such type", dtype);
   return options;
 }
 
-static int32_t *encode_prompt(const struct options *options, const wa_tokenizer *tokenizer,
+static int32_t *encode_prompt(const char *prompt, const char *path, const wa_tokenizer *tokenizer,
                               size_t *count) {
   int32_t *ids;
-  if (options->prompt) {
-    check(wa_tokenizer_encode(tokenizer, options->prompt, strlen(options->prompt), &ids, count));
+  if (prompt) {
+    check(wa_tokenizer_encode(tokenizer, prompt, strlen(prompt), &ids, count));
     return ids;
   }
-  const char *path = options->prompt_file;
   FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
   char *text = file ? malloc(MOST_PROMPT_BYTES + 1) : nullptr;
   size_t bytes = text ? fread(text, 1, MOST_PROMPT_BYTES + 1, file) : 0;
@@ -144,31 +156,37 @@ static int32_t predict(const struct model *model, const int32_t *ids, long count
   return next;
 }
 
-static void print_continuation(const struct options *options, const wa_gpt2_config *config,
-                               const wa_tokenizer *tokenizer, const int32_t *ids, long count) {
-  if (count == 0 && config->end_token < 0)
-    quit(1, "the prompt is empty, and the model has no end token to start from");
-  if (count == 0) // In training, each text came after the end of another.
-    ids = &config->end_token, count = 1;
-  long room = config->context - count;
-  if (room < 1 || options->tokens > room)
+/// Sets how many tokens to add, and starts an empty prompt.
+static void plan_continuation(struct prompt *prompt, const wa_gpt2_config *config, long wanted) {
+  if (prompt->count == 0) { // In training, each text came after the end of another.
+    if (config->end_token < 0)
+      quit(1, "the prompt is empty, and the model has no end token to start from");
+    free(prompt->ids);
+    if (!(prompt->ids = malloc(sizeof *prompt->ids)))
+      quit(1, "out of memory");
+    prompt->ids[prompt->count++] = config->end_token;
+  }
+  long room = config->context - prompt->count;
+  if (room < 1 || wanted > room)
     quit(1,
          "the prompt has %ld tokens and the model's context is %d, which leaves room for %ld more",
-         count, config->context, room < 0 ? 0 : room);
-  long tokens = options->tokens < 0 ? least(room, DEFAULT_TOKENS) : options->tokens;
-  struct model model = load(options, count + tokens);
-  const char *path = options->logits_file;
-  FILE *file = path ? fopen(path, "wb") : nullptr;
+         prompt->count, config->context, room < 0 ? 0 : room);
+  prompt->tokens = wanted < 0 ? least(room, DEFAULT_TOKENS) : wanted;
+}
+
+/// `file` is NULL, or gets the logits.
+static void print_continuation(const struct model *model, const wa_gpt2_config *config,
+                               const wa_tokenizer *tokenizer, struct prompt prompt, FILE *file) {
   float *logits = file ? calloc(config->vocabulary, sizeof *logits) : nullptr;
-  if (path && !logits)
-    quit(1, "%s: %s", path, strerror(errno));
+  if (file && !logits)
+    quit(1, "out of memory");
   wa_decoding decoding = {};
   int32_t token = 0;
-  for (long made = 0; made < tokens; made++) {
-    token = made ? predict(&model, &token, 1, count + made - 1, logits)
-                 : predict(&model, ids, count, 0, logits);
+  for (long made = 0; made < prompt.tokens; made++) {
+    token = made ? predict(model, &token, 1, prompt.count + made - 1, logits)
+                 : predict(model, prompt.ids, prompt.count, 0, logits);
     if (file && (fwrite(logits, config->vocabulary * sizeof *logits, 1, file) != 1 || fflush(file)))
-      quit(1, "%s: %s", path, strerror(errno));
+      quit(1, "cannot write the logits: %s", strerror(errno));
     if (token == config->end_token)
       break;
     fwrite(decoding.text, 1, wa_tokenizer_decode(tokenizer, &decoding, token), stdout);
@@ -176,10 +194,7 @@ static void print_continuation(const struct options *options, const wa_gpt2_conf
   }
   fwrite(decoding.text, 1, wa_tokenizer_decode(tokenizer, &decoding, WA_END_OF_TOKENS), stdout);
   putchar('\n');
-  if (file)
-    fclose(file);
   free(logits);
-  model_release(&model);
 }
 
 /// The sum of -log p over the `count` tokens after the first of `ids`, which is at `position`.
@@ -204,21 +219,17 @@ static double surprise(const struct model *model, long vocabulary, const int32_t
 }
 
 /// Scores a context at a time. The first token of each has nothing to be predicted from.
-static void print_perplexity(const struct options *options, const wa_gpt2_config *config,
+static void print_perplexity(const struct model *model, const wa_gpt2_config *config,
                              const int32_t *ids, long count) {
-  if (count < 2)
-    quit(1, "--perplexity: the prompt needs two tokens or more");
-  struct model model = load(options, least(count, config->context));
   double sum = 0;
   long scored = 0;
   for (long start = 0; start < count; start += config->context) {
     long inputs = least(config->context, count - start) - 1;
     for (long at = 0; at < inputs; at += CHUNK)
-      sum += surprise(&model, config->vocabulary, ids + start + at, least(CHUNK, inputs - at), at);
+      sum += surprise(model, config->vocabulary, ids + start + at, least(CHUNK, inputs - at), at);
     scored += inputs;
   }
   printf("perplexity %.4f over %ld tokens\n", exp(sum / scored), scored);
-  model_release(&model);
 }
 
 int main(int argc, char **argv) {
@@ -227,14 +238,35 @@ int main(int argc, char **argv) {
   wa_tokenizer *tokenizer;
   check(wa_gpt2_config_read(options.folder, &config));
   check(wa_tokenizer_open(options.folder, &tokenizer));
-  size_t count;
-  int32_t *ids = encode_prompt(&options, tokenizer, &count);
-  check_vocabulary(&config, ids, count);
-  if (options.scores)
-    print_perplexity(&options, &config, ids, count);
-  else
-    print_continuation(&options, &config, tokenizer, ids, count);
-  free(ids);
+  struct prompt *end = options.prompts + options.prompt_count;
+  long capacity = 0;
+  for (struct prompt *prompt = options.prompts; prompt < end; prompt++) {
+    size_t count;
+    prompt->ids = encode_prompt(prompt->text, options.prompt_file, tokenizer, &count);
+    prompt->count = (long)count;
+    check_vocabulary(&config, prompt->ids, count);
+    if (!options.scores)
+      plan_continuation(prompt, &config, options.tokens);
+    else if (count < 2)
+      quit(1, "--perplexity: the prompt needs two tokens or more");
+    if (capacity < prompt->count + prompt->tokens)
+      capacity = least(prompt->count + prompt->tokens, config.context);
+  }
+  struct model model = load(&options, capacity);
+  FILE *file = options.logits_file ? fopen(options.logits_file, "wb") : nullptr;
+  if (options.logits_file && !file)
+    quit(1, "%s: %s", options.logits_file, strerror(errno));
+  for (struct prompt *prompt = options.prompts; prompt < end; prompt++) {
+    if (options.scores)
+      print_perplexity(&model, &config, prompt->ids, prompt->count);
+    else
+      print_continuation(&model, &config, tokenizer, *prompt, file);
+    free(prompt->ids);
+  }
+  if (file)
+    fclose(file);
+  free(options.prompts);
+  model_release(&model);
   wa_tokenizer_release(tokenizer);
   if (fflush(stdout) != 0 || ferror(stdout))
     quit(1, "cannot write to standard output");

@@ -27,8 +27,9 @@ struct loader {
   struct model_options options;
   wa_pass *pass;
   const wa_gpt2_weights *weights;
-  wa_buffer *block; ///< The device's copy of weights->data.
-  wa_dtype type;    ///< Of the states.
+  wa_buffer *block;  ///< The device's copy of weights->data.
+  wa_tensor *caches; ///< NULL, or a row for each block. Apart, each would be rounded up.
+  wa_dtype type;     ///< Of the states.
 };
 
 static wa_tensor *tensor(const struct loader *in, wa_dtype type, wa_dims dims, uint64_t offset) {
@@ -64,9 +65,9 @@ static wa_layer *block(const struct loader *in, int index) {
   const wa_gpt2_layer *layer = &in->weights->layers[index];
   wa_pass *pass = in->pass;
   int heads = in->weights->config.heads, size = in->weights->config.width / heads;
-  int64_t capacity = in->options.capacity;
-  wa_tensor *cache =
-      capacity ? wa_nn_empty(pass, in->type, WA_DIMS(2, 1, heads, capacity, size)) : nullptr;
+  wa_tensor *cache = in->caches ? wa_nn_slice(pass, in->caches, 0, index, 1) : nullptr;
+  if (cache)
+    cache = wa_nn_reshape(pass, cache, WA_DIMS(2, 1, heads, in->options.capacity, size));
   wa_layer *qkv = linear(in, &layer->qkv);
   if (in->options.adapt)
     qkv = in->options.adapt(pass, qkv, index, in->options.context);
@@ -106,6 +107,10 @@ int model_load(struct model *model, const wa_gpt2_weights *weights, struct model
     wa_pass_append(pass,
                    wa_op_fill((char *)wa_buffer_data(in.block) + weights->bytes, padding, "", 1));
     wa_pass_append(pass, wa_op_upload(wa_buffer_data(in.block), weights->data, weights->bytes));
+    if (options.capacity)
+      in.caches = wa_nn_empty(
+          pass, in.type,
+          WA_DIMS(weights->config.layers, 2 * options.capacity * weights->config.width));
     for (int i = 0; i < weights->config.layers; i++)
       blocks[i] = block(&in, i);
     wa_layer *head[] = {norm(&in, weights->final_norm), linear(&in, &weights->head),

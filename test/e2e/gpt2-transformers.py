@@ -13,7 +13,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
@@ -115,28 +114,25 @@ def files(work: Path) -> str:
 def check_greedy(work: Path, folder: Path, model: GPT2LMHeadModel, prompts: list[str]) -> str:
     """One pass over our tokens serves: if it chooses each of them, it would generate them all."""
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    jobs = [(program, text) for program in ("gpt2-inference", "gpt2-layers") for text in prompts]
-
-    def generate(job: int) -> str:
-        options = ["--prompt", jobs[job][1], "--tokens", TOKENS, "--logits", work / f"logits{job}"]
-        return run(jobs[job][0], "--model", folder, "--dtype", "f32", *options)
-
-    with ThreadPoolExecutor(8 if ON_GPU else 1) as pool:
-        texts = list(pool.map(generate, range(len(jobs))))
-    worst = {program: 0.0 for program, _ in jobs}
+    options = ["--model", folder, "--dtype", "f32", "--tokens", TOKENS, "--logits", work / "logits"]
+    options += [word for prompt in prompts for word in ("--prompt", prompt)]
+    worst = {"gpt2-inference": 0.0, "gpt2-layers": 0.0}
     seen: set[int] = set()
-    for job, (program, prompt) in enumerate(jobs):
-        got = read_floats(work / f"logits{job}").view(-1, model.config.vocab_size)
-        ours = got.argmax(1).tolist()
-        assert len(ours) == TOKENS or ours[-1] == model.config.eos_token_id, f"{len(ours)} tokens"
-        want = logits_after(model, tokenizer.encode(prompt).ids + ours[:-1])[-len(ours) :]
-        error = float(((got - want).abs().amax(1) / want.abs().amax(1)).max())
-        assert error < 1e-3, f"{program}, {prompt!r}: the logits are off by {error}"
-        assert ours == want.argmax(1).tolist(), f"{program}, {prompt!r}: the tokens differ"
-        text = tokenizer.decode(ours) + "\n"
-        assert texts[job] == text, f"{program}: {prompt!r} went on {texts[job]!r}, not {text!r}"
-        worst[program] = max(worst[program], error)
-        seen.update(ours)
+    for program in worst:
+        output, texts = run(program, *options), ""
+        rows = read_floats(work / "logits").view(-1, model.config.vocab_size)
+        for prompt in prompts:
+            ours = rows[:TOKENS].argmax(1).tolist()
+            count = ours.index(end) + 1 if (end := model.config.eos_token_id) in ours else TOKENS
+            ours, got, rows = ours[:count], rows[:count], rows[count:]
+            want = logits_after(model, tokenizer.encode(prompt).ids + ours[:-1])[-count:]
+            error = float(((got - want).abs().amax(1) / want.abs().amax(1)).max())
+            assert error < 1e-3, f"{program}, {prompt!r}: the logits are off by {error}"
+            assert ours == want.argmax(1).tolist(), f"{program}, {prompt!r}: the tokens differ"
+            texts += tokenizer.decode(ours) + "\n"
+            worst[program] = max(worst[program], error)
+            seen.update(ours)
+        assert output == texts, f"{program} wrote {output!r}, not {texts!r}"
     assert len(seen) > 4 * len(prompts), f"the model chose only {len(seen)} different tokens"
     errors = ", ".join(f"{program} {error:.1e}" for program, error in worst.items())
     return f"{len(seen)} different tokens; the worst logit over its row's largest: {errors}"

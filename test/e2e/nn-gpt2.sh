@@ -35,6 +35,16 @@ case_same_tokens() {
   done
 }
 
+case_several_prompts() {
+  local program
+  for program in layers one_launch; do
+    { $program --prompt abc --tokens 3 && $program --prompt xy --tokens 3; } >want
+    $program --prompt abc --prompt xy --tokens 3 | cmp - want
+    refuses 'leaves room for 142 more' $program --prompt a --prompt xy --tokens 143 >got
+    same "$(cat got)" ""
+  done
+}
+
 # Over more than one context.
 case_same_perplexity() {
   seq -s ' ' 1 56 >text
@@ -49,7 +59,7 @@ case_mistakes() {
   refuses 'two tokens or more' layers --prompt a --perplexity
   refuses 'want a count' layers --prompt a --tokens -1
   refuses 'no such type' layers --prompt a --dtype f64
-  refuses 'want a model and one prompt' layers
+  refuses 'either prompts or a file' layers
   refuses 'missing: No such file' layers --prompt-file missing
 }
 
