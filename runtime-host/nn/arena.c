@@ -34,6 +34,21 @@ void wa__arena_give_back(struct wa__arena *arena, size_t block) {
     arena->blocks[block].end = arena->count;
 }
 
+struct wa__gap wa__arena_gap(const struct wa__arena *arena) {
+  struct wa__gap best = {};
+  size_t start = 0;
+  for (size_t i = 0; arena->is_planned && i <= arena->count; i++) {
+    const struct wa__block *block = i < arena->count ? &arena->blocks[arena->order[i]] : nullptr;
+    if (block && (arena->order[i] >= arena->taken || block->end < arena->taken))
+      continue;
+    size_t end = block ? block->offset : arena->bytes;
+    if (end > start + best.bytes)
+      best = (struct wa__gap){(char *)wa_buffer_data(arena->buffer) + start, end - start};
+    start = block ? block->offset + block->bytes : start;
+  }
+  return best;
+}
+
 static void measure(struct wa__arena *arena, size_t *ending_bytes) {
   size_t bytes = 0;
   for (size_t i = 0; i < arena->count; i++) {
@@ -83,6 +98,8 @@ bool wa__arena_plan(struct wa__arena *arena) {
   arena->bytes = 0;
   for (size_t i = 0; i < arena->count; i++)
     place(arena, work, i);
-  free(work);
+  size_t roomy = arena->live_bytes + (arena->live_bytes / 5 / ALIGNMENT * ALIGNMENT);
+  arena->bytes = roomy > arena->bytes ? roomy : arena->bytes;
+  arena->order = work;
   return arena->is_planned = true;
 }

@@ -1,13 +1,13 @@
 // Checks a matrix product, chooses its kernel, and launches that.
 #include "nn/gemm.h"
 
+#include "nn/arena.h"
 #include "nn/gemm_small.h"
 
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <warpasync/nn.h>
 
 extern const wa_module wa__nn_gemm_portable, wa__nn_gemm_small, wa__nn_gemm_128x256,
     wa__nn_gemm_128x192, wa__nn_gemm_128x128, wa__nn_gemm_128x64, wa__nn_gemm_64x64;
@@ -39,6 +39,7 @@ struct plan {
   wa_device_info info;
   int64_t batch;
   struct wa__gemm_work work;
+  struct wa__gap room; // For partial sums. Without data, they come from the pool.
 };
 
 static int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -165,7 +166,9 @@ static bool cut(struct plan *plan, const struct kernel *kernel, int splits) {
   double tiles = matrices * (double)(down * across);
   work->tiles = (uint32_t)fmin(tiles, INT32_MAX);
   double partial_sums = matrices * work->a.count * (work->b.count + 3.0);
-  return tiles <= LARGEST_SIZE && (work->splits.value == 1 || partial_sums <= INT32_MAX);
+  return tiles <= LARGEST_SIZE &&
+         (work->splits.value == 1 ||
+          (partial_sums <= INT32_MAX && 4 * partial_sums <= (double)plan->room.bytes));
 }
 
 // Choosing.
@@ -315,7 +318,7 @@ static wa_op *launch(const struct plan *plan, const struct kernel *kernel) {
 }
 
 /// The kernel stores the bare sums of each part, and another adds them up.
-static wa_op *launch_split(struct plan *plan, const struct kernel *kernel, wa_pass *pass) {
+static wa_op *launch_split(struct plan *plan, const struct kernel *kernel) {
   struct wa__gemm_output *output = &plan->work.output;
   int64_t row = divide_up(output->n, 4) * 4;
   struct wa__gemm_parts parts = {.output = *output,
@@ -323,12 +326,11 @@ static wa_op *launch_split(struct plan *plan, const struct kernel *kernel, wa_pa
                                  .quads = (uint32_t)(plan->batch * output->m * row / 4),
                                  .splits = (int32_t)plan->work.splits.value};
   wa_buffer *sums = nullptr;
-  int64_t bytes = 16L * parts.quads * parts.splits;
-  wa_tensor *loan = pass ? wa_nn_empty(pass, WA_U8, WA_DIMS(bytes)) : nullptr;
-  int error = loan ? 0 : wa_buffer_create(plan->device, WA_MEMORY_DEVICE, bytes, &sums);
+  size_t bytes = 16 * (size_t)parts.quads * parts.splits;
+  int error = plan->room.data ? 0 : wa_buffer_create(plan->device, WA_MEMORY_DEVICE, bytes, &sums);
   if (error)
     return wa_op_fail(error, "%s", wa_last_error());
-  void *memory = loan ? loan->data : wa_buffer_data(sums);
+  void *memory = sums ? wa_buffer_data(sums) : plan->room.data;
   parts.sums = memory;
   *output = (struct wa__gemm_output){.c = memory,
                                      .row = row,
@@ -341,7 +343,6 @@ static wa_op *launch_split(struct plan *plan, const struct kernel *kernel, wa_pa
   wa_op *steps[] = {launch(plan, kernel), wa_op_launch(&wa__nn_gemm_portable, "gemm_add_parts",
                                                        shape, &parts, sizeof parts)};
   wa_buffer_release(sums);
-  wa_pass_discard(pass, loan);
   return wa_op_sequence(steps, 2);
 }
 
@@ -349,8 +350,11 @@ wa_op *wa__gemm_with(int device, const struct wa__gemm *product, enum wa__gemm_k
   const char *mistake = find_mistake(product);
   if (mistake)
     return refuse(-EINVAL, product, mistake);
-  struct plan plan = {
-      .device = device, .batch = product->batch ? product->batch : 1, .work = describe(product)};
+  struct plan plan = {.device = device,
+                      .batch = product->batch ? product->batch : 1,
+                      .work = describe(product),
+                      .room = product->arena ? wa__arena_gap(product->arena)
+                                             : (struct wa__gap){.bytes = SIZE_MAX}};
   int error = wa_device_describe(device, &plan.info);
   if (error)
     return wa_op_fail(error, "%s", wa_last_error());
@@ -365,8 +369,7 @@ wa_op *wa__gemm_with(int device, const struct wa__gemm *product, enum wa__gemm_k
   if (!kernel)
     return is_free ? refuse(-EINVAL, product, "it has 2^31 tiles or partial sums, or more")
                    : refuse(-ENOTSUP, product, "the kernel does not suit it");
-  return plan.work.splits.value > 1 ? launch_split(&plan, kernel, product->pass)
-                                    : launch(&plan, kernel);
+  return plan.work.splits.value > 1 ? launch_split(&plan, kernel) : launch(&plan, kernel);
 }
 
 wa_op *wa__gemm(int device, const struct wa__gemm *product) {

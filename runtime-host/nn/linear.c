@@ -71,7 +71,7 @@ wa_tensor *wa_nn_matmul(wa_pass *pass, wa_tensor *a, wa_tensor *b) {
   product.b = batch_operand(pass, b, dims, &b_copy);
   product.output = stored_type(type);
   product.c = y->data;
-  product.pass = pass;
+  product.arena = pass->arena;
   product.c_row = product.n;
   product.c_batch = product.m * product.n;
   product.batch = wa__elements(&dims) / product.c_batch;

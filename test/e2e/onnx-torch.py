@@ -199,6 +199,7 @@ def language_model(kind: str, options: Options) -> None:
         model = LlamaForCausalLM(LlamaConfig(**sizes, **heads, initializer_range=0.1))
     elif kind == "gpt2" and ON_GPU:
         model = GPT2LMHeadModel(GPT2Config(initializer_range=0.04))
+        model.transformer.wpe.weight *= 10
     else:
         model = GPT2LMHeadModel(GPT2Config(n_embd=48, n_layer=2, initializer_range=0.2))
     onnx_export.export(model, MODEL, **options)

@@ -101,6 +101,7 @@ static void drop_plan(const struct model *model, struct plan *plan) {
   drop_graph(model, plan);
   free(plan->shapes);
   free(plan->arena.blocks);
+  free(plan->arena.order);
   *plan = (struct plan){};
 }
 
@@ -250,7 +251,7 @@ static int record(wa_onnx *session, struct plan *plan, const wa_array *const *in
 
 /// The graphs that use the old buffer are recorded anew when they are next needed.
 static int make_room(wa_onnx *session, size_t bytes) {
-  size_t old = wa_buffer_size(session->activations), step = old + (old / 4);
+  size_t old = wa_buffer_size(session->activations), step = old + (old / 6);
   if (bytes <= old)
     return 0;
   wa_buffer *larger;
