@@ -18,7 +18,7 @@ start_model() {
 
 # verify OPTIMISATION DEFINE...: leaves spin's report in `report`.
 verify() {
-  { spin -a "${@:2}" "$model" && gcc "$1" -w -DSAFETY -DMEMLIM=4096 pan.c -o pan &&
+  { spin -a "${@:2}" "$model" && clang-22 "$1" -w -DSAFETY -DMEMLIM=4096 pan.c -o pan &&
     ./pan -E -n -m100000 -w24; } >report 2>&1
 }
 
@@ -28,9 +28,9 @@ verdict() {
   if (($1 == 0)); then echo "ok $2"; else cat report && echo "FAIL $2" && status=1; fi
 }
 
-# holds CASE DEFINE...: a complete search finds no error.
+# holds CASE DEFINE...: a complete search finds no error. A long one repays a `search_level` of -O1.
 holds() {
-  verify -O0 "${@:2}" && is_proved
+  verify "${search_level:--O0}" "${@:2}" && is_proved
   verdict $? "$1"
 }
 
