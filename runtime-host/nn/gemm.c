@@ -3,6 +3,7 @@
 
 #include "nn/arena.h"
 #include "nn/gemm_small.h"
+#include "nn/pass.h"
 
 #include <errno.h>
 #include <float.h>
@@ -39,7 +40,7 @@ struct plan {
   wa_device_info info;
   int64_t batch;
   struct wa__gemm_work work;
-  struct wa__gap room; // For partial sums. Without data, they come from the pool.
+  struct wa__gap room; // For partial sums. Its data is NULL unless it is an arena's.
 };
 
 static int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -318,7 +319,7 @@ static wa_op *launch(const struct plan *plan, const struct kernel *kernel) {
 }
 
 /// The kernel stores the bare sums of each part, and another adds them up.
-static wa_op *launch_split(struct plan *plan, const struct kernel *kernel) {
+static wa_op *launch_split(struct plan *plan, const struct kernel *kernel, wa_pass *pass) {
   struct wa__gemm_output *output = &plan->work.output;
   int64_t row = divide_up(output->n, 4) * 4;
   struct wa__gemm_parts parts = {.output = *output,
@@ -327,10 +328,12 @@ static wa_op *launch_split(struct plan *plan, const struct kernel *kernel) {
                                  .splits = (int32_t)plan->work.splits.value};
   wa_buffer *sums = nullptr;
   size_t bytes = 16 * (size_t)parts.quads * parts.splits;
-  int error = plan->room.data ? 0 : wa_buffer_create(plan->device, WA_MEMORY_DEVICE, bytes, &sums);
+  wa_tensor *loan = pass && !pass->arena ? wa_nn_empty(pass, WA_U8, WA_DIMS(bytes)) : nullptr;
+  void *memory = loan ? loan->data : plan->room.data;
+  int error = memory ? 0 : wa_buffer_create(plan->device, WA_MEMORY_DEVICE, bytes, &sums);
   if (error)
     return wa_op_fail(error, "%s", wa_last_error());
-  void *memory = sums ? wa_buffer_data(sums) : plan->room.data;
+  memory = memory ? memory : wa_buffer_data(sums);
   parts.sums = memory;
   *output = (struct wa__gemm_output){.c = memory,
                                      .row = row,
@@ -343,6 +346,7 @@ static wa_op *launch_split(struct plan *plan, const struct kernel *kernel) {
   wa_op *steps[] = {launch(plan, kernel), wa_op_launch(&wa__nn_gemm_portable, "gemm_add_parts",
                                                        shape, &parts, sizeof parts)};
   wa_buffer_release(sums);
+  wa_pass_discard(pass, loan);
   return wa_op_sequence(steps, 2);
 }
 
@@ -353,8 +357,9 @@ wa_op *wa__gemm_with(int device, const struct wa__gemm *product, enum wa__gemm_k
   struct plan plan = {.device = device,
                       .batch = product->batch ? product->batch : 1,
                       .work = describe(product),
-                      .room = product->arena ? wa__arena_gap(product->arena)
-                                             : (struct wa__gap){.bytes = SIZE_MAX}};
+                      .room = product->pass && product->pass->arena
+                                  ? wa__arena_gap(product->pass->arena)
+                                  : (struct wa__gap){.bytes = SIZE_MAX}};
   int error = wa_device_describe(device, &plan.info);
   if (error)
     return wa_op_fail(error, "%s", wa_last_error());
@@ -369,7 +374,8 @@ wa_op *wa__gemm_with(int device, const struct wa__gemm *product, enum wa__gemm_k
   if (!kernel)
     return is_free ? refuse(-EINVAL, product, "it has 2^31 tiles or partial sums, or more")
                    : refuse(-ENOTSUP, product, "the kernel does not suit it");
-  return plan.work.splits.value > 1 ? launch_split(&plan, kernel) : launch(&plan, kernel);
+  return plan.work.splits.value > 1 ? launch_split(&plan, kernel, product->pass)
+                                    : launch(&plan, kernel);
 }
 
 wa_op *wa__gemm(int device, const struct wa__gemm *product) {

@@ -38,9 +38,9 @@ struct wa__gemm {
   int64_t group;      ///< A multiple of 32 that divides k.
 
   int splits; ///< Into how many parts k is cut, each for blocks of its own. 0 leaves the choice.
-  /// NULL, or the arena of the pass that the operation joins at once. There are then no more parts
-  /// than have room in it.
-  const struct wa__arena *arena;
+  /// NULL, or the pass that the operation joins at once, which then lends the parts their memory.
+  /// If it has an arena, there are no more parts than have room in that.
+  struct wa_pass *pass;
 };
 
 /// The kernels, of which a Hopper one is named for its tile.

@@ -71,7 +71,7 @@ wa_tensor *wa_nn_matmul(wa_pass *pass, wa_tensor *a, wa_tensor *b) {
   product.b = batch_operand(pass, b, dims, &b_copy);
   product.output = stored_type(type);
   product.c = y->data;
-  product.arena = pass->arena;
+  product.pass = pass;
   product.c_row = product.n;
   product.c_batch = product.m * product.n;
   product.batch = wa__elements(&dims) / product.c_batch;
@@ -140,6 +140,7 @@ static wa_tensor *multiply(wa_pass *pass, const wa_layer *layer, const wa_tensor
                                         wa__last_stride(&rows), 0};
   product.c = y->data;
   product.output = stored_type(y->type);
+  product.pass = pass;
   if (wa__pass_ok(pass))
     wa_pass_append(pass, wa__gemm(pass->device, &product));
   wa_pass_discard(pass, copy);

@@ -67,7 +67,7 @@ static void give_linear(struct run *run, wa_tensor *a, const wa_tensor *b, const
                           .type = type,
                           .output = type,
                           .b = {b->data, b->strides[0], b->strides[1], 0},
-                          .arena = run->pass->arena};
+                          .pass = run->pass};
   gemm.m = wa__elements(&dims) / gemm.k;
   gemm.c_row = dims.size[dims.rank - 1] = gemm.n;
   a = reshape(run, a, WA_DIMS(gemm.m, gemm.k));
