@@ -126,6 +126,7 @@ struct wa_op {
   size_t operand_count;
   wa_buffer **buffers; ///< Each is held when its turn comes.
   size_t buffer_count;
+  bool is_small; ///< Its memory can serve any other small one.
 
   // For one that is shared.
   bool is_shared;

@@ -217,6 +217,9 @@ void wa__load_all(struct wa__host_device *device) {
 int wa__kernel_on(struct wa__module *module, const struct wa__signature *signature,
                   const struct wa__run *run, struct wa__kernel **kernel) {
   struct wa__host_device *device = run->stream->device;
+  struct wa__kernel **loaded = kernels_on(module, device);
+  if (loaded && (*kernel = loaded[signature - module->signatures]))
+    return 0;
   if (run->captures &&
       !kernels_on(module, device)) // A load waits for the device, which a capture forbids.
     return wa__fail(

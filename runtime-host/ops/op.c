@@ -6,14 +6,48 @@
 #include <stdlib.h>
 #include <string.h>
 
+// A long chain makes and frees far more operations at once than malloc() keeps at hand, so small
+// ones are recycled. Under AddressSanitizer that would hide their misuse.
+enum { SMALL_BYTES = 320, MOST_SPARES = __has_feature(address_sanitizer) ? 0 : 4096 };
+
+// Under the lock.
+static wa_op *spares; // Linked by `parent`.
+static int spare_count;
+
+static wa_op *allocate(size_t bytes) {
+  if (bytes > SMALL_BYTES || !MOST_SPARES)
+    return malloc(bytes);
+  wa__lock();
+  wa_op *op = spares;
+  if (op) {
+    spares = op->parent;
+    spare_count--;
+  }
+  wa__unlock();
+  return op ? op : malloc(SMALL_BYTES);
+}
+
+static void recycle(wa_op *op) {
+  wa__lock();
+  bool is_kept = op->is_small && spare_count < MOST_SPARES;
+  if (is_kept) {
+    op->parent = spares;
+    spares = op;
+    spare_count++;
+  }
+  wa__unlock();
+  if (!is_kept)
+    free(op);
+}
+
 void *wa__make_op(size_t bytes, wa__advance *advance, wa_op *const *operands, size_t count,
                   size_t buffer_room) {
   bool is_whole = true;
   for (size_t i = 0; i < count; i++)
     is_whole &= operands[i] != nullptr;
   bytes = (bytes + sizeof(void *) - 1) & -sizeof(void *);
-  // calloc() would pass over the thread's own cache of blocks.
-  wa_op *op = is_whole ? malloc(bytes + ((count + buffer_room) * sizeof(void *))) : nullptr;
+  size_t all_bytes = bytes + ((count + buffer_room) * sizeof(void *));
+  wa_op *op = is_whole ? allocate(all_bytes) : nullptr;
   if (!op) {
     for (size_t i = 0; i < count; i++)
       wa_op_release(operands[i]);
@@ -22,6 +56,7 @@ void *wa__make_op(size_t bytes, wa__advance *advance, wa_op *const *operands, si
   memset(op, 0, bytes);
   op->advance = advance;
   op->uses = 1;
+  op->is_small = all_bytes <= SMALL_BYTES;
   op->operands = (wa_op **)((char *)op + bytes);
   op->operand_count = count;
   op->buffers = (wa_buffer **)(op->operands + count);
@@ -41,7 +76,7 @@ static void drop(wa_op *op, wa_op **to_free) {
 void wa_op_release(wa_op *op) {
   wa_op *to_free = nullptr;
   drop(op, &to_free);
-  for (wa_op *freed; (freed = to_free); free(freed)) {
+  for (wa_op *freed; (freed = to_free); recycle(freed)) {
     to_free = freed->parent;
     for (size_t i = 0; i < freed->operand_count; i++)
       drop(freed->operands[i], &to_free);

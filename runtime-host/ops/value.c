@@ -40,7 +40,8 @@ static void drop(wa_value value, struct items **to_free) {
 
 void wa__value_release(wa_value *value) {
   struct items *to_free = nullptr;
-  drop(*value, &to_free);
+  if (value->buffer || value->items)
+    drop(*value, &to_free);
   for (struct items *items; (items = to_free); free(items)) {
     to_free = items->next_to_free;
     for (size_t i = 0; i < items->count; i++)
