@@ -10,7 +10,10 @@ source "$WA_E2E/cases.bash"
 on_gpu() { [[ $WA_BACKEND == cuda ]]; }
 
 # scale GPU CPU
-scale() { if on_gpu && [[ -z ${WA_TEST_LIGHT:-} ]]; then echo "$1"; else echo "$2"; fi; }
+scale() { if on_gpu; then echo "$1"; else echo "$2"; fi; }
+
+# The same for a count of steps, which is the CPU's under the sanitizer too.
+steps() { if [[ ${WA_TEST_LIGHT:-} ]]; then echo "$2"; else scale "$@"; fi; }
 
 run() { timeout $(($(scale 90 30) * ${WA_TEST_SLOWDOWN:-1})) "$@"; }
 
@@ -32,10 +35,10 @@ case_shuffled_schedules() {
 # Each heap is too small for its scenario to leak a block for each step.
 stress() { WA_HEAP=$1 run "$WA_E2E/stress" "$2" "$3"; }
 
-case_many_live_tasks() { stress "$(scale 8G 128M)" live "$(scale 1000000 10000)"; }
-case_many_wakes() { stress "$(scale 1G 16M)" wakes "$(scale 100000000 200000)"; }
-case_many_spawns() { stress "$(scale 1G 8M)" spawns "$(scale 1000000000 30000)"; }
-case_random_cancellation() { stress "$(scale 1G 16M)" cancels "$(scale 10000000 30000)"; }
+case_many_live_tasks() { stress "$(scale 8G 128M)" live "$(steps 1000000 10000)"; }
+case_many_wakes() { stress "$(scale 1G 16M)" wakes "$(steps 100000000 200000)"; }
+case_many_spawns() { stress "$(scale 1G 8M)" spawns "$(steps 1000000000 30000)"; }
+case_random_cancellation() { stress "$(scale 1G 16M)" cancels "$(steps 10000000 30000)"; }
 
 stress_lightly() {
   stress "$(scale 2G 64M)" live "$(scale 20000 1000)"
