@@ -8,7 +8,7 @@ enum {
   REPEATS = 7, ///< The fastest counts, so the first also warms up.
   ROUND_TRIPS = 2000,
   CHAIN_LAUNCHES = 1000,
-  CHAINS = 10,
+  CHAINS = 200, ///< Each is timed alone, as the driver's cost varies from one to the next.
   GRAPH_NODES = 100,
   REPLAYS = 50,
   // A word's distance in the GPU's cache depends on its address, and every node of a graph waits

@@ -1,4 +1,5 @@
-// The launches of host/op.c, by raw calls of the driver.
+// The launches of host/op.c, by raw calls of the driver. As there, jobs take turns on four streams:
+// once a context has launched kernels on a second stream, each node of a graph takes longer.
 // FLAGS: -lcuda
 #include "op.h"
 
@@ -16,7 +17,7 @@ __global__ void empty() {}
 __global__ void step(uint32_t *Word, uint32_t Index) { *Word = OP_STEP(*Word, Index); }
 
 static CUfunction Empty, Step;
-static CUstream Stream;
+static CUstream Streams[4], Stream;
 static CUdeviceptr Word;
 
 static void require(bool Condition, const char *What) {
@@ -27,14 +28,15 @@ static void require(bool Condition, const char *What) {
 }
 
 // The time of one call of Work and a wait for it, in the fastest of several batches.
-template <typename F> static double measureUs(int Calls, uint32_t Want, F Work) {
+template <typename F> static double measureUs(int Batches, int Calls, uint32_t Want, F Work) {
   using Clock = std::chrono::steady_clock;
   double Best = 1e300;
-  for (int Repeat = 0; Repeat < REPEATS; Repeat++) {
+  for (int Batch = 0; Batch < Batches; Batch++) {
     REQUIRE(cuMemsetD32Async(Word, 0, 1, Stream));
     REQUIRE(cuStreamSynchronize(Stream));
     Clock::time_point Start = Clock::now();
     for (int Call = 0; Call < Calls; Call++) {
+      Stream = Streams[(Batch + Call) % 4];
       Work();
       REQUIRE(cuStreamSynchronize(Stream));
     }
@@ -47,14 +49,14 @@ template <typename F> static double measureUs(int Calls, uint32_t Want, F Work) 
 }
 
 static void measureAwait() {
-  double Us = measureUs(ROUND_TRIPS, 0, [] {
+  double Us = measureUs(REPEATS, ROUND_TRIPS, 0, [] {
     REQUIRE(cuLaunchKernel(Empty, 1, 1, 1, 1, 1, 1, 0, Stream, nullptr, nullptr));
   });
   printf("peer op.await %.3f us cuLaunchKernel and cuStreamSynchronize\n", Us);
 }
 
 static void measureChain() {
-  double Us = measureUs(CHAINS, word_after(CHAINS, CHAIN_LAUNCHES), [] {
+  double Us = measureUs(CHAINS, 1, word_after(1, CHAIN_LAUNCHES), [] {
     for (uint32_t Index = 0; Index < CHAIN_LAUNCHES; Index++) {
       void *Arguments[] = {&Word, &Index};
       REQUIRE(cuLaunchKernel(Step, 1, 1, 1, 1, 1, 1, 0, Stream, Arguments, nullptr));
@@ -80,7 +82,7 @@ static double measureReplayUs() {
   }
   CUgraphExec Executable;
   REQUIRE(cuGraphInstantiateWithFlags(&Executable, Graph, 0));
-  double Us = measureUs(REPLAYS, word_after(REPLAYS, GRAPH_NODES),
+  double Us = measureUs(REPEATS, REPLAYS, word_after(REPLAYS, GRAPH_NODES),
                         [&] { REQUIRE(cuGraphLaunch(Executable, Stream)); });
   REQUIRE(cuGraphExecDestroy(Executable));
   REQUIRE(cuGraphDestroy(Graph));
@@ -100,7 +102,9 @@ int main(int Count, char **Rows) {
   REQUIRE(cudaFree(nullptr)); // Makes the primary context current.
   REQUIRE(cudaGetFuncBySymbol(&Empty, (const void *)empty));
   REQUIRE(cudaGetFuncBySymbol(&Step, (const void *)step));
-  REQUIRE(cuStreamCreate(&Stream, CU_STREAM_NON_BLOCKING));
+  for (CUstream &Each : Streams)
+    REQUIRE(cuStreamCreate(&Each, CU_STREAM_NON_BLOCKING));
+  Stream = Streams[0];
   REQUIRE(cuMemAlloc(&Word, PLACES * PLACE_BYTES));
   for (int I = 1; I < Count; I++) {
     if (!strcmp(Rows[I], "op.await"))

@@ -32,11 +32,11 @@ static double now_us(void) {
   return ((double)now.tv_sec * 1e6) + ((double)now.tv_nsec / 1e3);
 }
 
-// The time of one call of `work`, in the fastest of several batches of `calls`. Each batch starts
+// The time of one call of `work`, in the fastest of `batches` of `calls`. Each batch starts
 // with words of zero, and the last leaves its own for fetch().
-static double measure_us(void (*work)(void *), void *context, int calls) {
+static double measure_us(void (*work)(void *), void *context, int batches, int calls) {
   double best_us = INFINITY;
-  for (int repeat = 0; repeat < REPEATS; repeat++) {
+  for (int batch = 0; batch < batches; batch++) {
     run(wa_op_fill(words, WORDS, &(uint32_t){0}, sizeof *words), nullptr);
     double start_us = now_us();
     for (int call = 0; call < calls; call++)
@@ -66,7 +66,7 @@ static void round_trip(void *context) {
 
 static void measure_await(void) {
   static atomic_int callbacks;
-  double us = measure_us(round_trip, &callbacks, ROUND_TRIPS);
+  double us = measure_us(round_trip, &callbacks, REPEATS, ROUND_TRIPS);
   require(callbacks == REPEATS * ROUND_TRIPS, "a callback was repeated");
   printf("ours op.await %.3f us\n", us);
 }
@@ -81,9 +81,9 @@ static wa_op *chain(uint32_t length) {
 static void run_chain(void *) { run(chain(CHAIN_LAUNCHES), nullptr); }
 
 static void measure_chain(void) {
-  double us = measure_us(run_chain, nullptr, CHAINS);
+  double us = measure_us(run_chain, nullptr, CHAINS, 1);
   fetch(words);
-  require(got[0] == word_after(CHAINS, CHAIN_LAUNCHES), "the result is wrong");
+  require(got[0] == word_after(1, CHAIN_LAUNCHES), "the result is wrong");
   printf("ours op.chain %.1f us\n", us);
 }
 
@@ -95,7 +95,7 @@ static void measure_graph(void) {
   for (int place = 0; place < PLACES; place++, words += PLACE_BYTES / 4) {
     wa_graph *graph = nullptr;
     require(wa_graph_capture(chain(GRAPH_NODES), 0, &graph) == 0, nullptr);
-    best_us = fmin(best_us, measure_us(replay, graph, REPLAYS));
+    best_us = fmin(best_us, measure_us(replay, graph, REPEATS, REPLAYS));
     wa_graph_release(graph);
   }
   words = first;
@@ -119,7 +119,7 @@ static void run_pipelines(void *policy) {
 }
 
 static double measure_pipelines_us(wa_policy policy) {
-  double us = measure_us(run_pipelines, &policy, 1);
+  double us = measure_us(run_pipelines, &policy, REPEATS, 1);
   fetch(words);
   for (uint32_t i = 0; i < WORDS; i += 37) {
     uint32_t want = 0;
