@@ -57,8 +57,9 @@ static void fail(struct wa__job *job) {
 }
 
 /// A record that stands for `share` of them, which `job->users` counts already.
-static struct wa__task *create_record(struct wa__job *job, int64_t share) {
-  struct wa__task *task = wa__task_create(WA__ACTIVE);
+[[gnu::noinline]] static struct wa__task *create_record(struct wa__job *job, int64_t share,
+                                                        uint32_t worker) {
+  struct wa__task *task = wa__task_create_for(worker);
   if (task) {
     task->job = job;
     task->index = share;
@@ -68,7 +69,8 @@ static struct wa__task *create_record(struct wa__job *job, int64_t share) {
   return task;
 }
 
-/// Each lane hands a part of the record's share to another worker.
+/// Each lane hands a part of the record's share to another worker. Counting from its home, even if
+/// it was stolen, gives each worker one.
 static void fan_out(struct wa__task *task) {
   struct wa__job *job = task->job;
   uint32_t others = task->index - 1;
@@ -76,9 +78,10 @@ static void fan_out(struct wa__task *task) {
   uint32_t share = (others * (wa_lane() + 1) / 32) - first;
   if (!share)
     return;
-  struct wa__task *record = create_record(job, share);
+  uint32_t worker = (task->home + 1 + first) % wa__config.workers;
+  struct wa__task *record = create_record(job, share, worker);
   if (record)
-    wa__queue_last(record, (wa__warp()->worker + 1 + first) % wa__config.workers);
+    wa__queue_last(record, worker);
   else
     __atomic_fetch_sub(&job->users, share, __ATOMIC_RELAXED);
 }
@@ -129,7 +132,7 @@ static wa_future *copy_template(const wa_future *body) {
     } else {
       wa__free(future);
       if (!(task->marks & WA__MEMBER))
-        wa__task_destroy(task);
+        wa__task_keep(task);
     }
   }
   if (starts)
@@ -158,7 +161,7 @@ static bool enrol(struct wa__task *task) {
   if (wa_lane() == 0) {
     if (!(task->marks & WA__REPLACED) &&
         __atomic_load_n(&job->next_index, __ATOMIC_RELAXED) < job->count) {
-      struct wa__task *record = create_record(job, 1);
+      struct wa__task *record = create_record(job, 1, wa__warp()->worker);
       failed = !record;
       if (record) {
         __atomic_fetch_add(&job->users, 1, __ATOMIC_RELAXED);
@@ -188,7 +191,7 @@ static bool enrol(struct wa__task *task) {
                           .users = records};
   if (count <= 0)
     return false;
-  struct wa__task *first = body ? create_record(job, records) : nullptr;
+  struct wa__task *first = body ? create_record(job, records, wa__warp()->worker) : nullptr;
   job->out_of_memory = !first;
   if (first) {
     __atomic_fetch_or(&first->state, WA__NOTIFIED, __ATOMIC_RELEASE); // As a wake would.

@@ -13,6 +13,8 @@ static uint64_t stocked; ///< A bit for each stack that is not empty. Its lock g
 
 static wa__ref last_chunk;
 
+static wa__ref kept[WA__MAX_WORKERS];
+
 struct wa__task *wa__last_task_chunk(void) {
   return wa__deref(__atomic_load_n(&last_chunk, __ATOMIC_ACQUIRE));
 }
@@ -110,6 +112,17 @@ static void unlock_spares(struct wa__warp *warp) {
   return first;
 }
 
+static struct wa__task *renew(struct wa__task *task, uint64_t generation, uint32_t state) {
+  __atomic_store_n(&task->state, (generation << 32) | state, __ATOMIC_RELAXED);
+  task->future = nullptr;
+  task->waiter = 0;
+  task->job = nullptr;
+  task->errnos = nullptr;
+  task->home = 0;
+  task->marks = 0;
+  return task;
+}
+
 [[gnu::noinline]] struct wa__task *wa__task_create(uint32_t state) {
   struct wa__warp *warp = lock_spares();
   struct wa__task *task = nullptr;
@@ -121,16 +134,25 @@ static void unlock_spares(struct wa__warp *warp) {
     warp->spare_count--;
   }
   unlock_spares(warp);
-  if (!task)
-    return nullptr;
-  __atomic_store_n(&task->state, (generation << 32) | state, __ATOMIC_RELAXED);
-  task->future = nullptr;
-  task->waiter = 0;
-  task->job = nullptr;
-  task->errnos = nullptr;
-  task->home = 0;
-  task->marks = 0;
+  return task ? renew(task, generation, state) : nullptr;
+}
+
+struct wa__task *wa__task_create_for(uint32_t worker) {
+  // Pairs with wa__task_keep().
+  struct wa__task *task = wa__deref(__atomic_exchange_n(&kept[worker], 0, __ATOMIC_ACQUIRE));
+  task = task ? renew(task, __atomic_load_n(&task->state, __ATOMIC_RELAXED) >> 32, WA__ACTIVE)
+              : wa__task_create(WA__ACTIVE);
+  if (task)
+    task->home = worker;
   return task;
+}
+
+void wa__task_keep(struct wa__task *task) {
+  wa__ref none = 0;
+  __atomic_fetch_add(&task->state, 1ULL << 32, __ATOMIC_RELAXED); // As in wa__task_destroy().
+  if (!__atomic_compare_exchange_n(&kept[task->home], &none, wa__ref_of(task), false,
+                                   __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+    wa__task_destroy(task);
 }
 
 [[gnu::noinline]] void wa__task_destroy(struct wa__task *task) {

@@ -47,6 +47,11 @@ struct wa__task {
 struct wa__task *wa__task_create(uint32_t state);
 void wa__task_destroy(struct wa__task *task);
 
+/// The same two for an ACTIVE record that will be queued on `worker`, which becomes its `home`. One
+/// is kept for each worker, so that lanes which hand work out need not take turns at their warp's.
+struct wa__task *wa__task_create_for(uint32_t worker);
+void wa__task_keep(struct wa__task *task);
+
 /// Hands a worker's spare records on, before its kernel ends.
 void wa__tasks_release_spares(void);
 
