@@ -117,7 +117,8 @@ static wa_tensor *multiply(wa_pass *pass, const wa_layer *layer, const wa_tensor
                              .k = weight->dims.size[1],
                              .type = operand_type(pass, layer->type),
                              .b = {weight->data, weight->strides[1], weight->strides[0], 0},
-                             .c_row = weight->dims.size[0]};
+                             .c_row = weight->dims.size[0],
+                             .pass = pass};
   if (layer->scales) {
     product.type = WA__GEMM_I4;
     product.k *= 2;
