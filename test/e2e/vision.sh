@@ -65,7 +65,9 @@ case_drawings_replace_nothing() {
   mkdir a b
   echo kept | tee a/x.png >b/x.jpg
   refuses 'would replace a/x.png' detect a/x.png --out b/../a
-  refuses 'would both be drawn' detect a/x.png b/x.jpg --out c
+  refuses 'would both be drawn' detect a/x.png b/x.jpg --out runs/detect/
+  test -d runs/detect
+  refuses 'want a folder' detect b/x.jpg --out a/x.png
   same "$(cat a/x.png)" kept
 }
 

@@ -162,11 +162,27 @@ static int compare_texts(const void *a, const void *b) {
   return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+/// Makes the folders above it too, and gives its absolute path.
+static void make_folder(const char *folder, char full[PATH_MAX]) {
+  char part[PATH_MAX];
+  for (size_t end = 1; end <= strlen(folder) && end < sizeof part; end++) {
+    if (folder[end] && folder[end] != '/')
+      continue;
+    snprintf(part, sizeof part, "%.*s", (int)end, folder);
+    if (mkdir(part, 0777) < 0 && errno != EEXIST)
+      err(1, "cannot create %s", part);
+  }
+  struct stat status;
+  if (!realpath(folder, full) || stat(full, &status) < 0)
+    err(1, "cannot create %s", folder);
+  if (!S_ISDIR(status.st_mode))
+    errx(2, "--out %s: want a folder, but that is a file", folder);
+}
+
 /// DIR/NAME.png for each NAME.jpg or the like. No drawing may replace another, or a picture.
 static char **name_drawings(const char *folder, char **paths, int count) {
   char full_folder[PATH_MAX];
-  if ((mkdir(folder, 0777) < 0 && errno != EEXIST) || !realpath(folder, full_folder))
-    err(1, "cannot create %s", folder);
+  make_folder(folder, full_folder);
   char **drawings = calloc(count, sizeof *drawings), **sorted = calloc(count, sizeof *sorted);
   if (!drawings || !sorted)
     errx(1, "out of memory");
