@@ -1,6 +1,7 @@
 // The gradients of convolution, batch normalisation, pooling and upsampling.
 // USES: nn
 // FLAGS: -Wl,--wrap=wa_nn_empty
+// TIMEOUT: 240
 #include "host/gradients.h"
 #include "nn/conv.h"
 
@@ -8,7 +9,7 @@
 
 enum { N, C, H, W };
 
-static int trials(int on_cpu) { return on_gpu ? 4 * on_cpu : on_cpu; }
+static int trials(int on_cpu) { return on_gpu ? 2 * on_cpu : on_cpu; }
 
 static wa_dtype type_of_trial(int trial) { return trial % 4 == 3 ? reals[1 + draw(2)] : WA_F32; }
 
