@@ -35,6 +35,9 @@ static bool write_host_object(const struct options *options, const struct device
   struct job hide = {};
   LIST_ADD(&hide.command, WA_LLVM_BIN "/llvm-objcopy",
            format("--keep-global-symbol=%s", options->module), joined, output);
+  // The sanitizer's objects share this common symbol, and a local one would have no storage.
+  if (options->sanitize_address)
+    list_add(&hide.command, "--keep-global-symbol=___asan_globals_registered");
   return job_run(&join) && job_run(&hide);
 }
 
