@@ -33,14 +33,16 @@ endforeach()
 find_program(WA_LOWDOWN lowdown REQUIRED)
 function(wa_add_man_page name page summary)
   set(output ${PROJECT_BINARY_DIR}/man/${name}.1)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/package/man.awk)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/man)
   add_custom_command(
     OUTPUT ${output}
-    COMMAND sed -e "1c# NAME\\n\\n${name} - ${summary}\\n\\n# DESCRIPTION" -e "s/^## \\(.*\\)/# \\U\\1/"
-            ${PROJECT_SOURCE_DIR}/docs/${page}.md
+    COMMAND awk -v "title=${name} - ${summary}" -f ${script} ${PROJECT_SOURCE_DIR}/docs/${page}.md
             | ${WA_LOWDOWN} -s -Tman --out-no-smarty --nroff-nolinks -M title=${name} -M section=1
               -M "source=warpasync ${PROJECT_VERSION}" -o ${output}
-    DEPENDS docs/${page}.md
+    # Options are neither hyphenated nor spread out.
+    COMMAND sed -i -e "/^\\.TH/a .nr HY 0\\n.nh\\n.ad l" ${output}
+    DEPENDS docs/${page}.md ${script}
     VERBATIM)
   set(WA_MAN_PAGES ${WA_MAN_PAGES} ${output} PARENT_SCOPE)
 endfunction()
