@@ -110,7 +110,11 @@ __attribute__((noinline)) static __warp_async void check_greedy(wa_dtype dtype, 
                                                                 int count) {
   await load(dtype);
   int blocks = model->blocks;
-  for (int way = suits_tuned(&model->plan) ? 0 : 2; way < 3; way++) {
+  // Under the sanitizer, the two slow ways would take minutes over a wide or a long model.
+  wa_gpt2_config config = wa_gpt2_describe(model).config;
+  bool is_large = config.vocabulary > 1000 || config.context > 100;
+  int ways = is_large && getenv("WA_TEST_LIGHT") ? 1 : 3;
+  for (int way = suits_tuned(&model->plan) ? 0 : 2; way < ways; way++) {
     model->plan.tuned = way < 2;
     model->blocks = way == 1 ? 1 : blocks;
     CHECK_EQ(await generate((wa_gpt2_request){.prompt_count = prompt_count, .max_tokens = count}),
@@ -206,6 +210,7 @@ static void find_odds(const wa_gpt2_request *request, const float *logits, doubl
 // No draw is of a token that should be out, and draws of each rank are as many as they should be.
 TEST(sampling) {
   enum { DRAWS = 600, RANKS = 6 };
+  int draws = getenv("WA_TEST_LIGHT") ? 30 : DRAWS;
   await seed((wa_gpt2_config){1, 1, 8, 8, DRAWS + 1, 13, -1, 1e-5F});
   await load(WA_F32);
   static const wa_gpt2_request requests[] = {{.temperature = 1},
@@ -216,10 +221,10 @@ TEST(sampling) {
   for (int i = 0; i < 5; i++) {
     wa_gpt2_request request = requests[i];
     request.prompt_count = 1;
-    request.max_tokens = DRAWS;
-    CHECK_EQ(await generate(request), DRAWS);
+    request.max_tokens = draws;
+    CHECK_EQ(await generate(request), draws);
     double surplus[RANKS] = {}, variance[RANKS] = {}, odds[64];
-    for (int draw = 0; draw < DRAWS; draw++) {
+    for (int draw = 0; draw < draws; draw++) {
       const float *logits = seen.logits + (draw * seen.vocabulary);
       find_odds(&request, logits, odds);
       CHECK(odds[seen.tokens[draw].id] > 0);
