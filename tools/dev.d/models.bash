@@ -62,7 +62,7 @@ dev_model() (
 needs_default_model() {
   local argument
   case $1 in
-  gpt2-inference | gpt2-layers | gpt2-lora | dynamic-control) ;;
+  gpt2-inference | gpt2-layers | gpt2-lora | dynamic-control | gpu-rag) ;;
   *) return 1 ;;
   esac
   for argument in "${@:2}"; do

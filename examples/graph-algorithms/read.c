@@ -1,0 +1,264 @@
+// Reads edge lists and Matrix Market files. One lane reads the heading, and then each lane takes
+// the lines that begin in its slice of the text.
+#include "graph.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+enum { SLICE_BYTES = 256, MOST_UNZIPPED_BYTES = 1 << 30 };
+
+struct text {
+  const char *path;
+  char *bytes; // A newline and a NUL follow them.
+  long size;
+};
+
+static void check(const char *path, long result) {
+  if (result < 0)
+    FAIL(1, "%s: %s", path, strerror((int)-result));
+}
+
+static __warp_async void copy(char *to, const char *from, long size) {
+  FOR_EACH(i, size) { to[i] = from[i]; }
+}
+
+static __warp_async struct text read_all(const char *path) {
+  int fd = strcmp(path, "-") == 0 ? 0 : await wa_open(path, O_RDONLY, 0);
+  struct stat status = {};
+  check(path, fd < 0 ? fd : await wa_fstat(fd, &status));
+  struct text text = {.path = path};
+  for (long room = 0, count = 1; count > 0; text.size += count) {
+    if (text.size == room) {
+      room = room ? 2 * room : status.st_size + 4096;
+      char *larger = await allocate(room, 1);
+      if (text.bytes)
+        PARALLEL(text.size, copy(larger, text.bytes, text.size));
+      free(text.bytes);
+      text.bytes = larger;
+    }
+    check(path, count = await wa_read(fd, text.bytes + text.size, room - text.size));
+  }
+  return text;
+}
+
+// Inflating is serial work, which the host's zlib does far better than one lane.
+static __warp_async struct text unzip(struct text packed) {
+  int service = await wa_service_find("gunzip");
+  struct text text = {.path = packed.path, .size = -ERANGE};
+  for (long room = 2 * packed.size; text.size == -ERANGE;) {
+    if (room == MOST_UNZIPPED_BYTES || packed.size > MOST_UNZIPPED_BYTES)
+      FAIL(1, "%s holds more than 1 GiB; unzip it first", text.path);
+    room = 3 * room < MOST_UNZIPPED_BYTES ? 3 * room : MOST_UNZIPPED_BYTES;
+    free(text.bytes);
+    text.bytes = await allocate(room, 1);
+    text.size = await wa_service_call(service, packed.bytes, packed.size, text.bytes, room);
+  }
+  if (text.size == -EILSEQ)
+    FAIL(1, "%s: the gzip data is damaged or cut off", text.path);
+  check(text.path, text.size);
+  free(packed.bytes);
+  return text;
+}
+
+static __warp_async void add_newlines(const char *bytes, long size, long *total) {
+  long count = 0;
+  FOR_EACH(i, size) { count += bytes[i] == '\n'; }
+  if (count)
+    ADD(total, count);
+}
+
+[[gnu::noinline]] static __warp_async long line_at(struct text text, const char *place) {
+  long line = 1;
+  PARALLEL(place - text.bytes, add_newlines(text.bytes, place - text.bytes, &line));
+  return line;
+}
+
+// Lines.
+
+static bool is_blank(char c) { return c == ' ' || c == '\t'; }
+static bool is_mark(char c) { return c == ',' || c == ';'; }
+static bool ends_line(const char *at) { return *at == '\n' || (at[0] == '\r' && at[1] == '\n'); }
+
+// A spreadsheet's #N/A, #REF! or #NAME? is no comment.
+static bool ends_fields(const char *at) {
+  if (*at != '#')
+    return ends_line(at) || *at == '%';
+  const char *end = at + 1;
+  while (isupper((unsigned char)*end))
+    end++;
+  return end == at + 1 || (*end != '/' && *end != '!' && *end != '?');
+}
+
+static const char *skip_blanks(const char *at) {
+  while (is_blank(*at))
+    at++;
+  return at;
+}
+
+static const char *next_line(const char *at) {
+  while (*at++ != '\n')
+    continue;
+  return at;
+}
+
+struct row {
+  int columns;    // 0 for a comment or an empty line.
+  char separator; // The one after the first field: ' ', ',' or ';'.
+  int numbers;    // How many of the first three fields are whole numbers, up to one that is not.
+  long number[3];
+  bool has_number; // In any field.
+};
+
+// Spreadsheets put quotes around numbers, and write an empty row as commas.
+[[gnu::noinline]] static struct row read_row(const char *at) {
+  struct row row = {};
+  for (int column = 0; !ends_fields(at = skip_blanks(at)); column++) {
+    bool is_quoted = *at == '"';
+    const char *field = at, *digits = at += is_quoted;
+    long number = 0;
+    for (; isdigit((unsigned char)*at); at++)
+      number = number > MOST_NODES ? number : number * 10 + (*at - '0');
+    const char *end = at > digits && (!is_quoted || *at == '"') ? at + is_quoted : NULL;
+    bool splits_at_blanks = column == 0 || row.separator == ' ';
+    while (!ends_line(at) && !(splits_at_blanks && is_blank(*at)) &&
+           !(column ? *at == row.separator : is_mark(*at)))
+      at++;
+    bool is_number = end && skip_blanks(end) >= at;
+    row.has_number |= is_number;
+    if (is_number && row.numbers == column && column < 3)
+      row.number[row.numbers++] = number;
+    row.columns = at > field ? column + 1 : row.columns;
+    at = skip_blanks(at);
+    if (column == 0)
+      row.separator = is_mark(*at) ? *at : ' ';
+    at += *at == row.separator;
+  }
+  return row;
+}
+
+struct body {
+  const char *begin, *end;
+  struct row first;     // All rows must be like it.
+  uint32_t least, most; // Node numbers.
+};
+
+static __warp_async void read_rows(struct body body, struct edge_list *list, long *first_bad) {
+  uint32_t nodes = 0;
+  FOR_EACH(slice, (body.end - body.begin) / SLICE_BYTES + 1) {
+    const char *line = body.begin + slice * SLICE_BYTES;
+    const char *end = body.end - line < SLICE_BYTES ? body.end : line + SLICE_BYTES;
+    while (slice > 0 && line < end && line[-1] != '\n')
+      line++;
+    for (; line < end; line = next_line(line)) {
+      struct row row = read_row(line);
+      long from = row.number[0], to = row.number[1];
+      long low = from < to ? from : to, high = from < to ? to : from;
+      if (row.columns == 0)
+        continue;
+      if (row.numbers < 2 || row.columns != body.first.columns || low < body.least ||
+          high > body.most) {
+        __atomic_fetch_min(first_bad, line - body.begin, __ATOMIC_RELAXED);
+        continue;
+      }
+      list->edges[ADD(&list->count, 1)] = (struct edge){from - body.least, to - body.least};
+      nodes = high - body.least >= nodes ? high - body.least + 1 : nodes;
+    }
+  }
+  __atomic_fetch_max(&list->nodes, nodes, __ATOMIC_RELAXED);
+}
+
+// Headings.
+
+// Moves to the next line that has fields.
+static struct row find_row(struct body *body) {
+  struct row row = {};
+  while (body->begin < body->end && !(row = read_row(body->begin)).columns)
+    body->begin = next_line(body->begin);
+  return row;
+}
+
+// Whether the text at `*at` starts with `word`, which it then passes.
+static bool takes(const char **at, const char *word) {
+  *at = skip_blanks(*at);
+  bool is_there = strncasecmp(*at, word, strlen(word)) == 0;
+  *at += is_there ? strlen(word) : 0;
+  return is_there;
+}
+
+// Returns the count of entries that it promises.
+static long read_matrix_heading(const char *path, struct body *body, struct edge_list *list) {
+  const char *at = body->begin;
+  if (!takes(&at, "matrix") || !takes(&at, "coordinate"))
+    FAIL(1, "%s:1: want a Matrix Market file of the kind 'matrix coordinate'", path);
+  for (at = skip_blanks(at); isalpha((unsigned char)*at);) // The type of the values.
+    at++;
+  list->is_directed = takes(&at, "general");
+  if (!list->is_directed && !takes(&at, "symmetric") && !takes(&at, "skew-symmetric") &&
+      !takes(&at, "hermitian"))
+    FAIL(1, "%s:1: want 'general' or a kind of symmetry at the end", path);
+  body->begin = next_line(at);
+  struct row sizes = find_row(body);
+  if (sizes.numbers != 3 || sizes.number[0] != sizes.number[1] || sizes.number[0] < 1 ||
+      sizes.number[0] > MOST_NODES)
+    FAIL(1, "%s: want the size of a square matrix, as 'ROWS COLUMNS ENTRIES'", path);
+  body->begin = next_line(body->begin);
+  body->least = list->first_name = 1;
+  body->most = list->nodes = sizes.number[0];
+  return sizes.number[2];
+}
+
+// Passes over a first row that names the columns.
+static void read_header_row(const char *path, struct body *body) {
+  struct row row = find_row(body);
+  const char *at = body->begin;
+  if (!row.columns || row.has_number)
+    return;
+  takes(&at, "\"");
+  if (!isalpha((unsigned char)*at))
+    return;
+  body->begin = next_line(at);
+  if (takes(&at, "to") || takes(&at, "target") || takes(&at, "dst") || takes(&at, "dest") ||
+      (find_row(body).columns > 2 && !takes(&at, "source") && !takes(&at, "src") &&
+       !takes(&at, "from") && !takes(&at, "node")))
+    FAIL(1, "%s: the first two columns must be source and target; rename or drop the others", path);
+}
+
+__warp_async struct edge_list read_edges(const char *path, bool is_directed) {
+  struct text text = await read_all(path);
+  if (strncmp(text.bytes, "\x1f\x8b", 2) == 0)
+    text = await unzip(text);
+  text.bytes[text.size] = '\n';
+  if (memchr(text.bytes, 0, text.size < SLICE_BYTES ? text.size : SLICE_BYTES))
+    FAIL(1, "%s is not text in ASCII or UTF-8", path);
+  struct body body = {text.bytes, text.bytes + text.size, .most = MOST_NODES - 1};
+  struct edge_list list = {.is_directed = is_directed};
+  takes(&body.begin, "\xef\xbb\xbf");
+  bool is_matrix = takes(&body.begin, "%%MatrixMarket");
+  long promised = is_matrix ? read_matrix_heading(path, &body, &list) : -1;
+  if (!is_matrix)
+    read_header_row(path, &body);
+  body.first = find_row(&body);
+
+  long lines = await line_at(text, body.end), first_bad = INT64_MAX;
+  if (lines > MOST_EDGES)
+    FAIL(1, "%s has more than %d lines", path, MOST_EDGES);
+  list.edges = await allocate(lines, sizeof *list.edges);
+  PARALLEL(text.size / SLICE_BYTES, read_rows(body, &list, &first_bad));
+  if (first_bad != INT64_MAX)
+    FAIL(1, "%s:%ld: want two node numbers from %u to %u, and as many columns as in the first row",
+         path, await line_at(text, body.begin + first_bad), body.least, body.most);
+  if (is_matrix && list.count != promised)
+    FAIL(1, "%s promises %ld entries, but has %u; is it complete?", path, promised, list.count);
+  if (!list.nodes)
+    FAIL(1, "%s has no edges", path);
+  if (body.first.columns > 2)
+    fprintf(stderr, "only the first two columns are used, so edges have no weights\n");
+  free(text.bytes);
+  if (!is_matrix)
+    await renumber(&list);
+  return list;
+}
