@@ -126,6 +126,18 @@ def write_sound() -> None:
     )
     write("corners", resize, example([4], [1, 2, 3, 4], [2], [1, 4]))
 
+    # As an f32, 1.2 is a little more than that, but element 6 still comes from element 5.
+    how = {"nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
+    weights = [tensor("none", [0], []), tensor("w", [1], [1.2])]
+    resize = model([node("Resize", "x none w", "y", **how)], *weights, shape=[6])
+    write("nearest", resize, example([6], range(6), [7], [0, 0, 1, 2, 3, 4, 5]))
+
+    # The sums on the way are too large for f16.
+    large = tensor("x", [2], [40000, -40000], F16)
+    write("mean", model([node("Mean", "x x", "y")], kind=F16), (large, large))
+    nodes = [node("Neg", "x", "n"), node("Sum", "x x n", "y")]
+    write("sum", model(nodes, kind=F16), (large, large))
+
     # Equal scores make each query's result the mean of the values that it sees.
     cube = [1, 1, 2, 1]
     weights = [tensor("k", cube, [1, 1]), tensor("v", cube, [2, 8])]

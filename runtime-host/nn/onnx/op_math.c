@@ -60,13 +60,16 @@ static void variant(struct run *run) {
 /// Mean's formula is DO_DIVIDE.
 static void variadic(struct run *run) {
   enum wa__formula how = run->node->row->how;
-  wa_tensor *y = input(run, 0);
   size_t count = run->node->proto->n_input;
+  bool has_partial_sums = how == DO_DIVIDE || (how == DO_ADD && count > 2);
+  wa_tensor *first = input(run, 0), *y = has_partial_sums ? widen(run, first) : first;
   for (size_t i = 1; i < count; i++) {
-    check_same_type(run, y, input(run, i));
+    check_same_type(run, first, input(run, i));
     y = apply(run, how == DO_DIVIDE ? DO_ADD : how, y, input(run, i));
   }
-  give(run, 0, how == DO_DIVIDE ? apply(run, how, y, scalar(run, WA_F64, (double)count)) : y);
+  if (how == DO_DIVIDE)
+    y = apply(run, how, y, scalar(run, WA_F64, (double)count));
+  give(run, 0, cast(run, y, first->type));
 }
 
 static wa_tensor *bound(struct run *run, const char *name, size_t index, wa_dtype type) {

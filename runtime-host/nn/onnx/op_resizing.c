@@ -80,18 +80,23 @@ struct stretch {
   double top, bottom;
 };
 
+/// A scale in the model is an f32, so the quotient is too. Otherwise 6 / 1.2 falls short of 5.
+static double unscaled(struct stretch s, double at) {
+  return s.bottom == 1 ? (float)(at / s.top) : at * s.bottom / s.top;
+}
+
 static double source_of(const struct run *run, struct stretch s, int64_t i) {
   const char *key = "coordinate_transformation_mode";
   double at = (double)i, old = (double)s.old, length = old * s.top / s.bottom;
   if (attribute_is(run, key, "align_corners"))
     return s.new == 1 ? 0 : at * (old - 1) / (double)(s.new - 1);
   if (attribute_is(run, key, "asymmetric"))
-    return at * s.bottom / s.top;
+    return unscaled(s, at);
   if (attribute_is(run, key, "pytorch_half_pixel") && s.new == 1)
     return 0;
   double shift =
       attribute_is(run, key, "half_pixel_symmetric") ? old / 2 * (1 - ((double)s.new / length)) : 0;
-  return shift + ((at + 0.5) * s.bottom / s.top) - 0.5;
+  return shift + unscaled(s, at + 0.5) - 0.5;
 }
 
 static double round_source(const struct run *run, double x) {
