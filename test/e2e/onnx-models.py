@@ -132,6 +132,10 @@ def write_sound() -> None:
     resize = model([node("Resize", "x none w", "y", **how)], *weights, shape=[6])
     write("nearest", resize, example([6], range(6), [7], [0, 0, 1, 2, 3, 4, 5]))
 
+    how["nearest_mode"] = "round_prefer_ceil"  # And 9 / 1.2 is still a tie.
+    resize = model([node("Resize", "x none w", "y", **how)], *weights, shape=[9])
+    write("tie", resize, example([9], range(9), [10], [0, 1, 2, 3, 3, 4, 5, 6, 7, 8]))
+
     # The sums on the way are too large for f16.
     large = tensor("x", [2], [40000, -40000], F16)
     write("mean", model([node("Mean", "x x", "y")], kind=F16), (large, large))

@@ -94,9 +94,10 @@ static double source_of(const struct run *run, struct stretch s, int64_t i) {
     return unscaled(s, at);
   if (attribute_is(run, key, "pytorch_half_pixel") && s.new == 1)
     return 0;
-  double shift =
-      attribute_is(run, key, "half_pixel_symmetric") ? old / 2 * (1 - ((double)s.new / length)) : 0;
-  return shift + unscaled(s, at + 0.5) - 0.5;
+  if (!attribute_is(run, key, "half_pixel_symmetric"))
+    return unscaled(s, at + 0.5) - 0.5;
+  float shift = (float)old / 2 * (1 - ((float)s.new / (float)length));
+  return (float)(shift + ((at + 0.5) * s.bottom / s.top) - 0.5);
 }
 
 static double round_source(const struct run *run, double x) {
@@ -104,7 +105,8 @@ static double round_source(const struct run *run, double x) {
     return floor(x);
   if (attribute_is(run, "nearest_mode", "ceil"))
     return ceil(x);
-  return attribute_is(run, "nearest_mode", "round_prefer_ceil") ? floor(x + 0.5) : ceil(x - 0.5);
+  const double half = 0.5 + 1e-6; // What the rounding of a scale has moved is still a tie.
+  return attribute_is(run, "nearest_mode", "round_prefer_ceil") ? floor(x + half) : ceil(x - half);
 }
 
 /// Keys's kernel.
