@@ -1,5 +1,4 @@
-// The launches of host/op.c, by raw calls of the driver. As there, jobs take turns on four streams:
-// once a context has launched kernels on a second stream, each node of a graph takes longer.
+// The launches of host/op.c, by raw calls of the driver. As there, jobs take turns on four streams.
 // FLAGS: -lcuda
 #include "op.h"
 
