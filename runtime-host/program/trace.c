@@ -143,12 +143,14 @@ static const char *outcome(int64_t request) {
   return request == WA__REQUEST_YIELD ? "it yields" : "it waits";
 }
 
+// Perfetto gives each id a track, and names that after its first span. So the id has the service
+// too.
 static void write_call(bool begins, const struct wa__trace_event *event, uint64_t ns) {
   begin_record(begins ? 'b' : 'e', service_name(event->service), event->warp, ns);
   fprintf(trace.file,
-          ",\"cat\":\"hostcall\",\"id2\":{\"local\":\"%#" PRIx64 "\"},\"args\":{\"%s\":%" PRId64
+          ",\"cat\":\"hostcall\",\"id2\":{\"local\":\"%#" PRIx64 "/%u\"},\"args\":{\"%s\":%" PRId64
           "}}",
-          event->id, begins ? "target" : "result", event->value);
+          event->id, (unsigned)event->service, begins ? "target" : "result", event->value);
 }
 
 static void write_event(const struct wa__trace_event *event, int64_t time_ns, const char *name) {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 counts = Counter()
 turns, arrows, calls, last_time, names = {}, {}, {}, {}, {}
-indices = set()
+indices, tracks = set(), {}
 for event in json.loads(Path(sys.argv[1]).read_text(encoding="utf-8")):
     phase, warp, args = event["ph"], event.get("tid"), event.get("args")
     if phase in "BE":
@@ -30,6 +30,7 @@ for event in json.loads(Path(sys.argv[1]).read_text(encoding="utf-8")):
         counts[f"{cause} of {turns[warp]['name']}"] += 1
     elif phase == "b":
         assert calls.setdefault(event["id2"]["local"], event) is event, event
+        assert tracks.setdefault(event["id2"]["local"], event["name"]) == event["name"], event
     elif phase == "e":
         assert calls.pop(event["id2"]["local"])["name"] == event["name"], event
         counts[f"{event['name']} gives {args['result']}"] += 1
