@@ -150,10 +150,10 @@ static void *serve(void *argument) {
     bool is_news = command->is_awaited || !command->next;
     pthread_mutex_unlock(&lock);
     free(command);
-    if (is_news)
+    if (is_news) {
       pthread_cond_broadcast(&place_reached);
-    if (is_news)
       report();
+    }
   }
   return nullptr;
 }

@@ -1,6 +1,7 @@
 // The CUDA back end.
 #include "backend/backend.h"
 #include "backend/cuda_driver.h"
+#include "backend/cuda_module.h"
 #include "backend/ptx.h"
 #include "hostcall/protocol.h"
 
@@ -42,21 +43,8 @@ static struct cuda_device *cuda_device(struct wa__device *base) {
 
 // Errors.
 
-struct description {
-  const char *name;
-  const char *text;
-};
-
-static struct description describe(int result) {
-  struct description description = {};
-  if (driver.cuGetErrorName(result, &description.name) ||
-      driver.cuGetErrorString(result, &description.text))
-    return (struct description){"CUDA_ERROR_UNKNOWN", "unknown error"};
-  return description;
-}
-
 static int fail(int result, int code, const char *what) {
-  struct description error = describe(result);
+  struct wa__cuda_error error = wa__cuda_describe(&driver, result);
   return wa__fail(code, "%s: %s (%s)", what, error.text, error.name);
 }
 
@@ -66,7 +54,7 @@ static int fail_with_fault(int result) {
     advice = "the display's watchdog ends a kernel, or a task that never waits, after seconds";
   else if (result == WA__CU_ILLEGAL_ADDRESS || result == WA__CU_HARDWARE_STACK_ERROR)
     advice = "if the program recurses deeply, raise WA_STACK; else try gdb with WA_BACKEND=cpu";
-  struct description error = describe(result);
+  struct wa__cuda_error error = wa__cuda_describe(&driver, result);
   return wa__fail(-EIO, "the GPU faulted: %s (%s); %s", error.text, error.name, advice);
 }
 
@@ -196,82 +184,10 @@ static int cuda_open(const struct wa__device_options *options, int number,
 
 // Code.
 
-// Given PTX, the driver takes a kernel and all that it calls as one function, in time that grows
-// with the square of their size. Its linker compiles one function at a time.
-static bool load_by_function(wa__cu_module **module, const char *ptx) {
-  if (strstr(ptx, "setmaxnreg.")) // It would be ignored.
-    return false;
-  // No function may need more registers than the executor's kernel has.
-  int options[] = {WA__CU_JIT_MAX_REGISTERS};
-  void *values[] = {(void *)128};
-  wa__cu_link *link = nullptr;
-  if (driver.cuLinkCreate(1, options, values, &link))
-    return false;
-  void *cubin = nullptr;
-  size_t bytes = 0;
-  bool loaded = !driver.cuLinkAddData(link, WA__CU_JIT_INPUT_PTX, ptx, strlen(ptx) + 1, "program",
-                                      1, options, values) &&
-                !driver.cuLinkComplete(link, &cubin, &bytes) &&
-                !driver.cuModuleLoadDataEx(module, cubin, 0, nullptr, nullptr);
-  driver.cuLinkDestroy(link); // frees the cubin too
-  return loaded;
-}
-
-static int load_module(wa__cu_module **module, const struct wa_module *image) {
-  // A cubin saves the compilation, but suits only one kind of GPU and recent enough drivers.
-  if (image->cubin && !driver.cuModuleLoadDataEx(module, image->cubin, 0, nullptr, nullptr))
-    return 0;
-  if (load_by_function(module, image->ptx))
-    return 0;
-
-  char log[3072] = "";
-  int options[] = {WA__CU_JIT_ERROR_LOG_BUFFER, WA__CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers as pointers
-  void *values[] = {log, (void *)(sizeof log - 1)};
-  int result = driver.cuModuleLoadDataEx(module, image->ptx, 2, options, values);
-  if (!result)
-    return 0;
-  struct description error = describe(result);
-  const char *advice =
-      result == WA__CU_UNSUPPORTED_PTX_VERSION ? "; update the driver, or set WA_BACKEND=cpu" : "";
-  return wa__fail(-ENOEXEC, "the driver cannot load the program: %s (%s)%s%s%s", error.text,
-                  error.name, advice, *log ? "\n" : "", log);
-}
-
-// The limit is the context's, so another module or library may need more.
-static int reserve_stacks(wa__cu_module *module, uint64_t bytes) {
-  void *need = nullptr;
-  size_t size = 0;
-  size_t limit = 0;
-  int result = driver.cuCtxGetLimit(&limit, WA__CU_LIMIT_STACK_SIZE);
-  if (!result && !bytes && !driver.cuModuleGetGlobal(&need, &size, module, "wa__stack_bytes"))
-    result = driver.cuMemcpyDtoH(&bytes, need, sizeof bytes);
-  if (!result && bytes > limit)
-    result = driver.cuCtxSetLimit(WA__CU_LIMIT_STACK_SIZE, bytes);
-  if (!result)
-    return 0;
-  struct description error = describe(result);
-  return wa__fail(-ENOMEM,
-                  "cannot give each GPU thread a stack of %" PRIu64
-                  " bytes: %s (%s); WA_STACK sets the size",
-                  bytes, error.text, error.name);
-}
-
-// A launch that needs more stack than any before it waits for the kernels that run.
-static void make_room_for(wa__cu_function *function) {
-  int bytes = 0;
-  size_t limit = 0;
-  if (!driver.cuFuncGetAttribute(&bytes, WA__CU_FUNC_LOCAL_SIZE_BYTES, function) &&
-      !driver.cuCtxGetLimit(&limit, WA__CU_LIMIT_STACK_SIZE) && (size_t)bytes > limit)
-    (void)driver.cuCtxSetLimit(WA__CU_LIMIT_STACK_SIZE, bytes);
-}
-
 static int load_code(struct cuda_code *code, const struct wa_module *image,
                      const struct wa__device_options *options) {
   wa__cu_module *module = nullptr;
-  int error = load_module(&module, image);
-  if (!error)
-    error = reserve_stacks(module, options->stack_bytes);
+  int error = wa__cuda_load_module(&driver, image, options->stack_bytes, &module);
   // The driver loads a kernel when it is first asked for, and then waits for any that is running.
   for (size_t i = 0; !error && i < code->count; i++) {
     struct cuda_kernel *kernel = &code->kernels[i];
@@ -280,7 +196,7 @@ static int load_code(struct cuda_code *code, const struct wa_module *image,
     if (result && result != WA__CU_NOT_FOUND) // The linker drops unused ones that are not visible.
       error = check(result, kernel->signature->name);
     if (!result && !options->owns_process)
-      make_room_for(kernel->function);
+      wa__cuda_reserve_stack(&driver, kernel->function);
   }
   return error;
 }
@@ -352,7 +268,7 @@ static int cuda_allocate(struct wa__device *device, enum wa__memory kind, uint64
   if (result >= WA__CU_ILLEGAL_ADDRESS && result < WA__CU_NOT_PERMITTED)
     return fail_with_fault(result);
   if (result) {
-    struct description error = describe(result);
+    struct wa__cuda_error error = wa__cuda_describe(&driver, result);
     return wa__fail(-ENOMEM, "cannot allocate %" PRIu64 " bytes of %s memory: %s (%s)", bytes,
                     mapped ? "pinned host" : "GPU", error.text, error.name);
   }

@@ -1,4 +1,4 @@
-// Finds the CUDA driver at run time.
+// Finds the CUDA driver at run time, and asks it what its errors mean.
 #include "backend/cuda_driver.h"
 #include "backend/backend.h"
 
@@ -36,4 +36,11 @@ int wa__cuda_driver_open(struct wa__cuda_driver *driver) {
     memcpy((char *)driver + functions[i].offset, (const void *)&function, sizeof function);
   }
   return 0;
+}
+
+struct wa__cuda_error wa__cuda_describe(const struct wa__cuda_driver *driver, int result) {
+  struct wa__cuda_error error = {};
+  if (driver->cuGetErrorName(result, &error.name) || driver->cuGetErrorString(result, &error.text))
+    return (struct wa__cuda_error){"CUDA_ERROR_UNKNOWN", "unknown error"};
+  return error;
 }

@@ -157,4 +157,12 @@ enum wa__cu_device_attribute {
 /// Opens libcuda.so.1 and fills `driver`. Gives -ENODEV if it is missing or too old.
 int wa__cuda_driver_open(struct wa__cuda_driver *driver);
 
+struct wa__cuda_error {
+  const char *name;
+  const char *text;
+};
+
+/// The driver's own words for `result`.
+struct wa__cuda_error wa__cuda_describe(const struct wa__cuda_driver *driver, int result);
+
 #endif

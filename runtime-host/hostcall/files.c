@@ -9,8 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int64_t or_errno(int64_t result) { return result < 0 ? -errno : result; }
-
 static int flags_of(const struct wa__op *op) { return (int)op->request.argument; }
 
 // On a pool thread, which O_NONBLOCK keeps from waiting for the other end of a FIFO.
@@ -18,7 +16,7 @@ static void open_path(struct wa__op *op) {
   // Staging has no alignment that O_DIRECT would accept.
   int flags = (flags_of(op) & ~(O_DIRECT | O_ASYNC)) | O_NONBLOCK | O_CLOEXEC | O_NOCTTY;
   int fd = open(op->input, flags, (mode_t)(op->request.argument >> 32 & 07777));
-  op->result = or_errno(fd);
+  op->result = wa__or_errno(fd);
   struct stat status = {};
   if (fd >= 0)
     fstat(fd, &status);
@@ -85,7 +83,7 @@ void wa__serve_open(struct wa__op *op) {
 }
 
 // On a pool thread: closing a file may wait for its data to be stored, and report that it was not.
-static void close_file(struct wa__op *op) { op->result = or_errno(close(op->file.fd)); }
+static void close_file(struct wa__op *op) { op->result = wa__or_errno(close(op->file.fd)); }
 
 void wa__serve_close(struct wa__op *op) {
   if (op->jobs > 0)
@@ -127,7 +125,7 @@ void wa__serve_isatty(struct wa__op *op) {
 
 static void seek(struct wa__op *op) {
   int whence = op->request.output_size <= SEEK_HOLE ? (int)op->request.output_size : -1;
-  op->result = or_errno(lseek(op->descriptor->fd, op->request.argument, whence));
+  op->result = wa__or_errno(lseek(op->descriptor->fd, op->request.argument, whence));
 }
 
 void wa__serve_lseek(struct wa__op *op) {
@@ -163,18 +161,19 @@ static void run_file_job(struct wa__op *op) {
     get_status(op);
     break;
   case WA__SERVICE_FTRUNCATE:
-    op->result = or_errno(ftruncate(op->descriptor->fd, op->request.argument));
+    op->result = wa__or_errno(ftruncate(op->descriptor->fd, op->request.argument));
     break;
   case WA__SERVICE_FSYNC:
-    op->result = or_errno(fsync(op->descriptor->fd));
+    op->result = wa__or_errno(fsync(op->descriptor->fd));
     break;
   case WA__SERVICE_UNLINK:
-    op->result = or_errno(unlink(op->input));
+    op->result = wa__or_errno(unlink(op->input));
     break;
   default: {
     size_t first = strlen(op->input);
-    op->result = first < op->request.input_size ? or_errno(rename(op->input, op->input + first + 1))
-                                                : -EINVAL;
+    op->result = first < op->request.input_size
+                     ? wa__or_errno(rename(op->input, op->input + first + 1))
+                     : -EINVAL;
   }
   }
 }

@@ -18,8 +18,6 @@ static_assert(offsetof(struct tm, tm_isdst) == 8 * sizeof(int32_t));
 
 typedef const struct wa__host_request request_t;
 
-static int64_t or_errno(int64_t result) { return result < 0 ? -errno : result; }
-
 // Answers with all of `bytes`, or with `too_small` if the caller has no room for them.
 static int64_t give(request_t *request, void *output, size_t *written, const void *bytes,
                     size_t size, int too_small) {
@@ -33,7 +31,7 @@ static int64_t give(request_t *request, void *output, size_t *written, const voi
 // Answers with the bytes that a system call has put in the output.
 static int64_t gave(int64_t count, size_t *written) {
   *written = count < 0 ? 0 : count;
-  return or_errno(count);
+  return wa__or_errno(count);
 }
 
 static int64_t serve_stat(request_t *request, void *output, size_t *written) {
@@ -44,33 +42,34 @@ static int64_t serve_stat(request_t *request, void *output, size_t *written) {
 }
 
 static int64_t serve_access(request_t *request, void *, size_t *) {
-  return or_errno(access(request->input, (int)request->argument));
+  return wa__or_errno(access(request->input, (int)request->argument));
 }
 
 static int64_t serve_chmod(request_t *request, void *, size_t *) {
-  return or_errno(chmod(request->input, request->argument & 07777));
+  return wa__or_errno(chmod(request->input, request->argument & 07777));
 }
 
 static int64_t serve_mkdir(request_t *request, void *, size_t *) {
-  return or_errno(mkdir(request->input, request->argument & 07777));
+  return wa__or_errno(mkdir(request->input, request->argument & 07777));
 }
 
 static int64_t serve_rmdir(request_t *request, void *, size_t *) {
-  return or_errno(rmdir(request->input));
+  return wa__or_errno(rmdir(request->input));
 }
 
 static int64_t serve_chdir(request_t *request, void *, size_t *) {
-  return or_errno(chdir(request->input));
+  return wa__or_errno(chdir(request->input));
 }
 
 static int64_t serve_truncate(request_t *request, void *, size_t *) {
-  return or_errno(truncate(request->input, request->argument));
+  return wa__or_errno(truncate(request->input, request->argument));
 }
 
 static int64_t with_two_paths(request_t *request, int (*call)(const char *, const char *)) {
   size_t first = strlen(request->input);
-  return first < request->input_size ? or_errno(call(request->input, request->input + first + 1))
-                                     : -EINVAL;
+  return first < request->input_size
+             ? wa__or_errno(call(request->input, request->input + first + 1))
+             : -EINVAL;
 }
 
 static int64_t serve_link(request_t *request, void *, size_t *) {

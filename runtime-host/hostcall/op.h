@@ -8,6 +8,7 @@
 
 #include "list.h"
 #include "server.h"
+#include <errno.h>
 #include <uv.h>
 
 struct wa__op;
@@ -95,6 +96,9 @@ struct wa__op {
     } file;
   };
 };
+
+/// A system call's result, or the negative errno code of its failure.
+static inline int64_t wa__or_errno(int64_t result) { return result < 0 ? -errno : result; }
 
 // server.c
 

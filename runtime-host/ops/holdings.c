@@ -1,3 +1,4 @@
+// What a job or a graph keeps alive until its work has ended.
 #include "ops/internal.h"
 
 #include <stdlib.h>

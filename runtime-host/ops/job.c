@@ -178,8 +178,8 @@ static bool end_earlier_downloads(const wa_job *job) {
     if (!oldest)
       return true;
     state = check(oldest);
-#ifndef __clang_analyzer__ // It cannot see that a job leaves the list before its last reference
-                           // goes.
+    // The analyser cannot see that a job leaves the list before its last reference goes.
+#ifndef __clang_analyzer__
     release(oldest);
 #endif
   }

@@ -2,7 +2,6 @@
 #include "ops/internal.h"
 
 #include <stdarg.h>
-
 #include <stdlib.h>
 #include <string.h>
 

@@ -118,7 +118,7 @@ static void write_wake(const char *name, const struct wa__trace_event *event, ui
 }
 
 static void write_run(const char *name, const struct wa__trace_event *event, uint64_t ns) {
-  // The executor's own wrapper around main().
+  // wa__run_main(), the executor's wrapper around main(), as the compiler names it.
   begin_record('B', strcmp(name, "wa_run_main") == 0 ? "main" : name, event->warp, ns);
   fprintf(trace.file, ",\"args\":{\"task\":\"%#" PRIx64 "\"", event->id);
   if (event->value >= 0)
