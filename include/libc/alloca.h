@@ -1,6 +1,6 @@
 // Memory on a lane's own stack.
-#ifndef WA_LIBC_ALLOCA_H
-#define WA_LIBC_ALLOCA_H
+#ifndef WARPASYNC_LIBC_ALLOCA_H
+#define WARPASYNC_LIBC_ALLOCA_H
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 /// Complex mathematics. long double is double.
-#ifndef WA_LIBC_COMPLEX_H
-#define WA_LIBC_COMPLEX_H
+#ifndef WARPASYNC_LIBC_COMPLEX_H
+#define WARPASYNC_LIBC_COMPLEX_H
 
 #define complex _Complex
 #define _Complex_I __builtin_complex(0.0F, 1.0F)

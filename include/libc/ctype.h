@@ -1,6 +1,6 @@
 // Classes of characters, in the "C" locale.
-#ifndef WA_LIBC_CTYPE_H
-#define WA_LIBC_CTYPE_H
+#ifndef WARPASYNC_LIBC_CTYPE_H
+#define WARPASYNC_LIBC_CTYPE_H
 
 #include <bits/features.h>
 

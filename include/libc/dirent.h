@@ -1,6 +1,6 @@
 // Listing directories. opendir() and rewinddir() fetch all the entries, and block.
-#ifndef WA_LIBC_DIRENT_H
-#define WA_LIBC_DIRENT_H
+#ifndef WARPASYNC_LIBC_DIRENT_H
+#define WARPASYNC_LIBC_DIRENT_H
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
 // Byte order. Both back ends are little-endian.
-#ifndef WA_LIBC_ENDIAN_H
-#define WA_LIBC_ENDIAN_H
+#ifndef WARPASYNC_LIBC_ENDIAN_H
+#define WARPASYNC_LIBC_ENDIAN_H
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 // Error codes, with Linux's values.
-#ifndef WA_LIBC_ERRNO_H
-#define WA_LIBC_ERRNO_H
+#ifndef WARPASYNC_LIBC_ERRNO_H
+#define WARPASYNC_LIBC_ERRNO_H
 
 /// Each lane has its own errno, which follows its task.
 // NOLINTNEXTLINE(readability-redundant-declaration): the runtime declares it too

@@ -1,6 +1,6 @@
 // Opening files, with Linux's flags. These calls block; wa_open() suspends.
-#ifndef WA_LIBC_FCNTL_H
-#define WA_LIBC_FCNTL_H
+#ifndef WARPASYNC_LIBC_FCNTL_H
+#define WARPASYNC_LIBC_FCNTL_H
 
 #include <bits/mode.h>
 #include <bits/seek.h>

@@ -1,6 +1,6 @@
 /// A GPU always rounds to nearest and keeps no exception flags, so only fegetround() works.
-#ifndef WA_LIBC_FENV_H
-#define WA_LIBC_FENV_H
+#ifndef WARPASYNC_LIBC_FENV_H
+#define WARPASYNC_LIBC_FENV_H
 
 #include <bits/features.h>
 

@@ -1,6 +1,6 @@
 // Command-line options, as GNU parses them. One lane may parse at a time.
-#ifndef WA_LIBC_GETOPT_H
-#define WA_LIBC_GETOPT_H
+#ifndef WARPASYNC_LIBC_GETOPT_H
+#define WARPASYNC_LIBC_GETOPT_H
 
 extern char *optarg;
 extern int optind, opterr, optopt;

@@ -1,6 +1,6 @@
 // Format strings and conversions for the types of stdint.h.
-#ifndef WA_LIBC_INTTYPES_H
-#define WA_LIBC_INTTYPES_H
+#ifndef WARPASYNC_LIBC_INTTYPES_H
+#define WARPASYNC_LIBC_INTTYPES_H
 
 #include <stdint.h>
 

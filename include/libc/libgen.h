@@ -1,6 +1,6 @@
 // The parts of a path.
-#ifndef WA_LIBC_LIBGEN_H
-#define WA_LIBC_LIBGEN_H
+#ifndef WARPASYNC_LIBC_LIBGEN_H
+#define WARPASYNC_LIBC_LIBGEN_H
 
 char *basename(char *);
 char *dirname(char *);

@@ -1,6 +1,6 @@
 // The limits of the integer types, and Linux's. Clang's header would go on to include the host's.
-#ifndef WA_LIBC_LIMITS_H
-#define WA_LIBC_LIMITS_H
+#ifndef WARPASYNC_LIBC_LIMITS_H
+#define WARPASYNC_LIBC_LIMITS_H
 
 #include <bits/features.h>
 

@@ -1,6 +1,6 @@
 // The one locale, "C".
-#ifndef WA_LIBC_LOCALE_H
-#define WA_LIBC_LOCALE_H
+#ifndef WARPASYNC_LIBC_LOCALE_H
+#define WARPASYNC_LIBC_LOCALE_H
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 // An older home of malloc().
-#ifndef WA_LIBC_MALLOC_H
-#define WA_LIBC_MALLOC_H
+#ifndef WARPASYNC_LIBC_MALLOC_H
+#define WARPASYNC_LIBC_MALLOC_H
 
 #include <stdlib.h>
 

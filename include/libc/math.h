@@ -1,6 +1,6 @@
 /// Real mathematics. long double is double. No function sets errno, and rounding is to nearest.
-#ifndef WA_LIBC_MATH_H
-#define WA_LIBC_MATH_H
+#ifndef WARPASYNC_LIBC_MATH_H
+#define WARPASYNC_LIBC_MATH_H
 
 #include <bits/features.h>
 

@@ -1,6 +1,6 @@
 // An older name of string.h.
-#ifndef WA_LIBC_MEMORY_H
-#define WA_LIBC_MEMORY_H
+#ifndef WARPASYNC_LIBC_MEMORY_H
+#define WARPASYNC_LIBC_MEMORY_H
 
 #include <string.h>
 

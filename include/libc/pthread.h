@@ -1,6 +1,6 @@
 // Refused by name. The header exists so that code which only includes it builds.
-#ifndef WA_LIBC_PTHREAD_H
-#define WA_LIBC_PTHREAD_H
+#ifndef WARPASYNC_LIBC_PTHREAD_H
+#define WARPASYNC_LIBC_PTHREAD_H
 
 #include <time.h>
 

@@ -1,6 +1,6 @@
 // Refused by name. The header exists so that code which only includes it builds.
-#ifndef WA_LIBC_SETJMP_H
-#define WA_LIBC_SETJMP_H
+#ifndef WARPASYNC_LIBC_SETJMP_H
+#define WARPASYNC_LIBC_SETJMP_H
 
 #include <bits/features.h>
 

@@ -1,6 +1,6 @@
 // Integer types as on Linux x86-64. Clang's own header makes int64_t a long long on the GPU alone.
-#ifndef WA_LIBC_STDINT_H
-#define WA_LIBC_STDINT_H
+#ifndef WARPASYNC_LIBC_STDINT_H
+#define WARPASYNC_LIBC_STDINT_H
 
 typedef signed char int8_t;
 typedef unsigned char uint8_t;

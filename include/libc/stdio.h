@@ -1,6 +1,6 @@
 // Streams and formatted text. These calls hold the warp while they wait for the host.
-#ifndef WA_LIBC_STDIO_H
-#define WA_LIBC_STDIO_H
+#ifndef WARPASYNC_LIBC_STDIO_H
+#define WARPASYNC_LIBC_STDIO_H
 
 #include <bits/features.h>
 #include <bits/seek.h>

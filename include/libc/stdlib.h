@@ -1,6 +1,6 @@
 // Memory, conversions, sorting, the environment and the end of the program.
-#ifndef WA_LIBC_STDLIB_H
-#define WA_LIBC_STDLIB_H
+#ifndef WARPASYNC_LIBC_STDLIB_H
+#define WARPASYNC_LIBC_STDLIB_H
 
 #include <bits/features.h>
 #include <stddef.h>

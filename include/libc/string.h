@@ -1,6 +1,6 @@
 // Strings and blocks of memory, in the "C" locale.
-#ifndef WA_LIBC_STRING_H
-#define WA_LIBC_STRING_H
+#ifndef WARPASYNC_LIBC_STRING_H
+#define WARPASYNC_LIBC_STRING_H
 
 #include <bits/features.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 // Comparisons that ignore case, and BSD's older names.
-#ifndef WA_LIBC_STRINGS_H
-#define WA_LIBC_STRINGS_H
+#ifndef WARPASYNC_LIBC_STRINGS_H
+#define WARPASYNC_LIBC_STRINGS_H
 
 #include <bits/features.h>
 #include <stddef.h>

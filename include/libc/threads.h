@@ -1,6 +1,6 @@
 // C11's mutex and call_once(), between lanes. A waiter holds its warp; wa_lock() suspends instead.
-#ifndef WA_LIBC_THREADS_H
-#define WA_LIBC_THREADS_H
+#ifndef WARPASYNC_LIBC_THREADS_H
+#define WARPASYNC_LIBC_THREADS_H
 
 #include <time.h>
 

@@ -1,6 +1,6 @@
 // Clocks and dates. Local time is the host's.
-#ifndef WA_LIBC_TIME_H
-#define WA_LIBC_TIME_H
+#ifndef WARPASYNC_LIBC_TIME_H
+#define WARPASYNC_LIBC_TIME_H
 
 #include <bits/features.h>
 #include <bits/timespec.h>

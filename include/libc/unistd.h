@@ -1,7 +1,7 @@
 // POSIX's file calls. They hold the warp until the host answers; warpasync/io.h has ones that
 // suspend.
-#ifndef WA_LIBC_UNISTD_H
-#define WA_LIBC_UNISTD_H
+#ifndef WARPASYNC_LIBC_UNISTD_H
+#define WARPASYNC_LIBC_UNISTD_H
 
 #include <bits/seek.h>
 #include <sys/types.h>

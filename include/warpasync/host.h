@@ -152,7 +152,7 @@ wa_op *wa_op_allocate(wa_memory kind, size_t bytes);
 /// Gives a new buffer of device memory, filled with zeros.
 wa_op *wa_op_zeros(size_t bytes);
 
-// The next five give an empty value. They fail with -EINVAL for a range that should lie within a
+// The next four give an empty value. They fail with -EINVAL for a range that should lie within a
 // buffer and does not.
 
 /// Writes `count` copies of `item`, which is read now and has 1, 2, 4 or 8 bytes. `to` is aligned

@@ -18,8 +18,8 @@ struct wa__job {
   _Alignas(32) int64_t next_index;
   _Alignas(32) int64_t users; ///< Records, and anybody who is walking `members`.
   bool out_of_memory, saw_cancel;
-  wa__ref
-      members[32]; ///< Lists of the records that have ever waited, which cancellation must wake.
+  /// Lists of the records that have ever waited, which cancellation must wake.
+  wa__ref members[32];
   _Alignas(32) uint64_t barrier[8];
 };
 

@@ -109,7 +109,7 @@ int64_t wa__timers_next_ns(void);
 /// Delivers replies that have arrived, unless another warp is at it. Cheap when no call is pending.
 void wa__hostcall_poll(uint32_t lanes);
 
-/// Whether the host owes a reply, or a task waits for room. A call counts until its wake is made.
+/// Whether the host owes a reply. A call counts until its wake is made.
 bool wa__hostcall_pending(void);
 
 /// Queues all of `text` for descriptor `fd`, in one piece and in order with wa_write(). Blocks the

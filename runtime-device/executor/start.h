@@ -1,3 +1,4 @@
+// How the executor's first launch starts the program.
 #ifndef WA_START_H
 #define WA_START_H
 

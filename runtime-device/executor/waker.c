@@ -1,3 +1,4 @@
+// Waking tasks, and the wakers that stand for none. task.h has their states.
 #include "executor/queue.h"
 #include "executor/trace.h"
 #include "executor/watch.h"

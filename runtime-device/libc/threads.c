@@ -89,7 +89,7 @@ int mtx_unlock(mtx_t *mutex) {
   if (mutex->wa__extra_holds)
     mutex->wa__extra_holds--;
   else
-    __atomic_store_n(&mutex->wa__owner, 0, __ATOMIC_RELEASE); // pairs with mtx_trylock()
+    __atomic_store_n(&mutex->wa__owner, 0, __ATOMIC_RELEASE); // pairs with try_lock()
   return thrd_success;
 }
 

@@ -13,8 +13,8 @@
 enum { WA__HANDOFF_BYTES = 8 };
 
 struct wa__handoff {
-  uint64_t
-      answer[2]; ///< Each holds half of the item and names the offer, so no flag has to follow.
+  /// Each holds half of the item and names the offer, so no flag has to follow.
+  uint64_t answer[2];
 };
 
 /// Takes `lock`, refusing any offer.

@@ -6,7 +6,7 @@
 #include "target/target.h"
 
 /// Acquires from wa__word_unlock().
-static inline bool wa__spin_try_lock(uint32_t *lock) {
+static inline bool wa__word_try_lock(uint32_t *lock) {
   return !__atomic_fetch_or(lock, 1, __ATOMIC_ACQUIRE);
 }
 

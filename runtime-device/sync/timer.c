@@ -153,7 +153,7 @@ static int64_t unmarked(int64_t ns) { return (ns - 1) | 1; }
 /// Fires up to `budget` timers of a shard, unless it is busy. Returns what is left of the budget.
 static uint32_t fire(uint32_t index, int64_t now_ns, uint32_t budget) {
   struct shard *shard = &shards[index];
-  if (!wa__spin_try_lock(&shard->lock))
+  if (!wa__word_try_lock(&shard->lock))
     return budget;
   for (; budget && shard->root && shard->root->deadline_ns <= now_ns; budget--) {
     struct node *timer = shard->root;

@@ -1,6 +1,6 @@
 // Which names the C library's headers declare, and the attributes that they share.
-#ifndef WA_LIBC_BITS_FEATURES_H
-#define WA_LIBC_BITS_FEATURES_H
+#ifndef WARPASYNC_LIBC_BITS_FEATURES_H
+#define WARPASYNC_LIBC_BITS_FEATURES_H
 
 // As in glibc, -std=c11 and its like hide what ISO C lacks unless a feature macro asks for it.
 #if !defined(__STRICT_ANSI__) || defined(_POSIX_C_SOURCE) || defined(_POSIX_SOURCE) ||             \

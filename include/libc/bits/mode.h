@@ -1,6 +1,6 @@
 // The bits of a file's mode.
-#ifndef WA_LIBC_BITS_MODE_H
-#define WA_LIBC_BITS_MODE_H
+#ifndef WARPASYNC_LIBC_BITS_MODE_H
+#define WARPASYNC_LIBC_BITS_MODE_H
 
 #define S_IFMT 0170000
 #define S_IFSOCK 0140000

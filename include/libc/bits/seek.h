@@ -1,6 +1,6 @@
 // Where a seek counts from.
-#ifndef WA_LIBC_BITS_SEEK_H
-#define WA_LIBC_BITS_SEEK_H
+#ifndef WARPASYNC_LIBC_BITS_SEEK_H
+#define WARPASYNC_LIBC_BITS_SEEK_H
 
 #define SEEK_SET 0
 #define SEEK_CUR 1

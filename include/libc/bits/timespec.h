@@ -1,6 +1,6 @@
 // The time types that several headers declare.
-#ifndef WA_LIBC_BITS_TIMESPEC_H
-#define WA_LIBC_BITS_TIMESPEC_H
+#ifndef WARPASYNC_LIBC_BITS_TIMESPEC_H
+#define WARPASYNC_LIBC_BITS_TIMESPEC_H
 
 typedef long time_t;
 

@@ -1,6 +1,6 @@
 // BSD's small macros.
-#ifndef WA_LIBC_SYS_PARAM_H
-#define WA_LIBC_SYS_PARAM_H
+#ifndef WARPASYNC_LIBC_SYS_PARAM_H
+#define WARPASYNC_LIBC_SYS_PARAM_H
 
 #include <endian.h>
 #include <limits.h>

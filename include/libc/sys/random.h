@@ -1,6 +1,6 @@
 // Random bytes from the host's kernel.
-#ifndef WA_LIBC_SYS_RANDOM_H
-#define WA_LIBC_SYS_RANDOM_H
+#ifndef WARPASYNC_LIBC_SYS_RANDOM_H
+#define WARPASYNC_LIBC_SYS_RANDOM_H
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
 // Constants for wa_shutdown(). Sockets are made by wa_listen() and wa_connect(), in <warpasync.h>.
-#ifndef WA_LIBC_SYS_SOCKET_H
-#define WA_LIBC_SYS_SOCKET_H
+#ifndef WARPASYNC_LIBC_SYS_SOCKET_H
+#define WARPASYNC_LIBC_SYS_SOCKET_H
 
 #include <sys/types.h>
 

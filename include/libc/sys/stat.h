@@ -1,6 +1,6 @@
 // A file's status, laid out as on Linux x86-64. These calls block.
-#ifndef WA_LIBC_SYS_STAT_H
-#define WA_LIBC_SYS_STAT_H
+#ifndef WARPASYNC_LIBC_SYS_STAT_H
+#define WARPASYNC_LIBC_SYS_STAT_H
 
 #include <bits/mode.h>
 #include <bits/timespec.h>

@@ -1,6 +1,6 @@
 // The time of day, in microseconds.
-#ifndef WA_LIBC_SYS_TIME_H
-#define WA_LIBC_SYS_TIME_H
+#ifndef WARPASYNC_LIBC_SYS_TIME_H
+#define WARPASYNC_LIBC_SYS_TIME_H
 
 #include <sys/types.h>
 

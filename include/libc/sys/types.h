@@ -1,6 +1,6 @@
 // POSIX's types, as on Linux x86-64.
-#ifndef WA_LIBC_SYS_TYPES_H
-#define WA_LIBC_SYS_TYPES_H
+#ifndef WARPASYNC_LIBC_SYS_TYPES_H
+#define WARPASYNC_LIBC_SYS_TYPES_H
 
 #include <bits/features.h>
 #include <stddef.h>
