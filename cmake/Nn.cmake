@@ -29,7 +29,7 @@ target_include_directories(warpasync-nn SYSTEM PRIVATE ${schema})
 
 # NAME.c becomes the module wa__nn_NAME, so a program links and loads only those that it uses.
 # A `// FLAGS: -march=` line says which GPUs it needs.
-wa_glob(sources runtime-device/nn/*.c runtime-device/nn/hopper/*.c runtime-device/nn/ampere/*.c)
+wa_glob(sources runtime-device/nn/*.c runtime-device/nn/hopper/*.c)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/nn)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)

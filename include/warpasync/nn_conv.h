@@ -1,5 +1,5 @@
-/// Convolution, batch normalisation, pooling and upsampling, for inference. This is a part of
-/// warpasync/nn.h, which is the header to include; docs/convolution.md is its manual.
+/// Convolution, batch normalisation, pooling and upsampling. This is a part of <warpasync/nn.h>,
+/// which is the header to include; docs/convolution.md is its manual.
 ///
 /// Images are real tensors [batch, channels, height, width], with any strides. Results are
 /// *channels last*: a pixel's channels are adjacent in memory, which is also the fastest input.

@@ -17,7 +17,7 @@ extern "C" {
 
 // Numbers on the host.
 
-/// Tensors on a device have the types up to WA_I4. The rest are for files.
+/// Not all are for a wa_tensor: nn.h lists those that are.
 typedef enum wa_dtype {
   WA_F32,
   WA_F16,

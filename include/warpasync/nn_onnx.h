@@ -34,23 +34,6 @@ int wa_onnx_run(wa_onnx *session, const wa_array *inputs, size_t count, const wa
 /// Accepts NULL.
 void wa_onnx_release(wa_onnx *session);
 
-/// Reads a file of one TensorProto (*.pb). One free() of `*array` also frees its name and data.
-int wa_onnx_read_tensor(const char *path, wa_array **array);
-
-/// Writes such a file, which replaces `path` whole or not at all.
-int wa_onnx_write_tensor(const char *path, const wa_array *array);
-
-/// An operator that models may use.
-typedef struct wa_onnx_operator {
-  const char *name;
-  int since; ///< The first opset.
-  int least_inputs, most_inputs, most_outputs;
-  const char *attributes; ///< In the notation of the manual's table.
-} wa_onnx_operator;
-
-/// Each in turn from index 0, and then NULL.
-const wa_onnx_operator *wa_onnx_operator_at(size_t index);
-
 #ifdef __cplusplus
 }
 #endif

@@ -1,4 +1,4 @@
-// Looks up rows of a table, and adds their gradients to its.
+// Looks up rows of a table, and adds their gradients into the table's.
 #include "nn/element.h"
 #include "nn/transformer_arguments.h"
 

@@ -3,8 +3,8 @@
 //
 // As in CUDA, lanes do not rejoin after a branch here, which would cost votes and calls.
 // FLAGS: -fplugin-arg-warpasync-runtime
-#include "nn/gemm_small.h"
 #include "nn/element.h"
+#include "nn/gemm_work.h"
 
 #define EACH(i) _Pragma("unroll") for (int(i) = 0; (i) < 4; (i)++)
 

@@ -72,6 +72,7 @@ struct wa__gemm_mapped {
 
 enum {
   WA__GEMM_THREADS = 256, ///< Of the portable kernels.
+  WA__GEMM_SMALL_THREADS = 128,
   WA__GEMM_TILE = 128,
   WA__GEMM_BAND = 8,
   WA__GEMM_FEW_ROWS = 4, ///< The tile of the kernel for few rows.

@@ -1,6 +1,6 @@
 // Convolution with a chosen kernel, for tests and tuning.
-#ifndef WA_NN_CONV_KERNELS_H
-#define WA_NN_CONV_KERNELS_H
+#ifndef WA_NN_CONV_H
+#define WA_NN_CONV_H
 
 #include <warpasync/nn.h>
 

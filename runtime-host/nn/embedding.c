@@ -1,3 +1,4 @@
+// The Embedding layers, and their backward pass.
 #include "nn/layer.h"
 #include "nn/train/tape.h"
 #include "nn/transformer_arguments.h"

@@ -2,8 +2,8 @@
 #include "nn/gemm.h"
 
 #include "nn/arena.h"
-#include "nn/gemm_small.h"
-#include "nn/pass.h"
+#include "nn/gemm_work.h"
+#include "nn/tensor.h"
 
 #include <errno.h>
 #include <float.h>
@@ -43,7 +43,6 @@ struct plan {
   struct wa__gap room; // For partial sums. Its data is NULL unless it is an arena's.
 };
 
-static int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
 static int item_bytes(enum wa__gemm_type type) {
@@ -155,10 +154,11 @@ static struct wa__gemm_work describe(const struct wa__gemm *p) {
 /// are too many.
 static bool cut(struct plan *plan, const struct kernel *kernel, int splits) {
   struct wa__gemm_work *work = &plan->work;
-  work->split_k = (int32_t)(divide_up(divide_up(work->k, splits), SPLIT_GRAIN) * SPLIT_GRAIN);
-  work->splits = divisor(work->k ? divide_up(work->k, work->split_k) : 1);
-  int64_t down = divide_up(work->a.count, kernel->rows * kernel->cluster);
-  int64_t across = divide_up(work->b.count, kernel->columns);
+  work->split_k =
+      (int32_t)(wa__divide_up(wa__divide_up(work->k, splits), SPLIT_GRAIN) * SPLIT_GRAIN);
+  work->splits = divisor(work->k ? wa__divide_up(work->k, work->split_k) : 1);
+  int64_t down = wa__divide_up(work->a.count, kernel->rows * kernel->cluster);
+  int64_t across = wa__divide_up(work->b.count, kernel->columns);
   work->matrix_tiles = divisor(down * across);
   work->band_tiles = divisor(WA__GEMM_BAND * across);
   work->whole_bands = down / WA__GEMM_BAND;
@@ -221,7 +221,7 @@ static double estimate_ns(const struct plan *plan, const struct kernel *kernel) 
                    : kernel->rows == WA__GEMM_TILE ? 100 * (64 + depth)
                                                    : 4 * (512 + depth);
   double waves =
-      (double)divide_up((int64_t)work->tiles * kernel->cluster, plan->info.multiprocessors);
+      (double)wa__divide_up((int64_t)work->tiles * kernel->cluster, plan->info.multiprocessors);
   double part_bytes =
       4.0 * work->splits.value * (double)plan->batch * work->a.count * work->b.count;
   return (waves * tile_ns) + (work->splits.value > 1 ? 2500 + (part_bytes / 1500) : 0);
@@ -292,7 +292,7 @@ static wa_op *launch_hopper(const struct plan *plan, const struct kernel *kernel
     error = map_matrices(plan, &job.c, c->c, c->type, c->n, c->m, c->row, c->batch, matrices, 16);
   if (error)
     return wa_op_fail(error, "%s", wa_last_error());
-  int64_t clusters = least(work->tiles, divide_up(plan->info.multiprocessors, kernel->cluster));
+  int64_t clusters = least(work->tiles, wa__divide_up(plan->info.multiprocessors, kernel->cluster));
   wa_shape shape = wa_shape_1d(clusters * kernel->cluster, (2 * kernel->rows) + 128);
   shape.shared_bytes = WA__GEMM_SHARED_BYTES(kernel->rows, kernel->columns);
   return wa_op_launch(kernel->module, "gemm_hopper", shape, &job, sizeof job);
@@ -305,7 +305,7 @@ static wa_op *launch(const struct plan *plan, const struct kernel *kernel) {
   if (kernel == &kernels[WA__GEMM_SMALL]) {
     int shares = count_shares(plan), patches = WA__GEMM_SMALL_THREADS / shares;
     wa_shape shape = {
-        {divide_up(work->tiles / plan->batch, patches), plan->batch}, {shares, patches}, 0};
+        {wa__divide_up(work->tiles / plan->batch, patches), plan->batch}, {shares, patches}, 0};
     return wa_op_launch(kernel->module, "gemm_small", shape, work, sizeof *work);
   }
   bool is_whole_f32 =
@@ -321,7 +321,7 @@ static wa_op *launch(const struct plan *plan, const struct kernel *kernel) {
 /// The kernel stores the bare sums of each part, and another adds them up.
 static wa_op *launch_split(struct plan *plan, const struct kernel *kernel, wa_pass *pass) {
   struct wa__gemm_output *output = &plan->work.output;
-  int64_t row = divide_up(output->n, 4) * 4;
+  int64_t row = wa__divide_up(output->n, 4) * 4;
   struct wa__gemm_parts parts = {.output = *output,
                                  .row = row,
                                  .quads = (uint32_t)(plan->batch * output->m * row / 4),
@@ -342,7 +342,7 @@ static wa_op *launch_split(struct plan *plan, const struct kernel *kernel, wa_pa
                                      .n = (int32_t)row,
                                      .type = WA__GEMM_F32,
                                      .alpha = 1};
-  wa_shape shape = wa_shape_1d(divide_up(parts.quads, WA__GEMM_THREADS), WA__GEMM_THREADS);
+  wa_shape shape = wa_shape_1d(wa__divide_up(parts.quads, WA__GEMM_THREADS), WA__GEMM_THREADS);
   wa_op *steps[] = {launch(plan, kernel), wa_op_launch(&wa__nn_gemm_portable, "gemm_add_parts",
                                                        shape, &parts, sizeof parts)};
   wa_buffer_release(sums);

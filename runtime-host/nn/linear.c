@@ -141,7 +141,6 @@ static wa_tensor *multiply(wa_pass *pass, const wa_layer *layer, const wa_tensor
                                         wa__last_stride(&rows), 0};
   product.c = y->data;
   product.output = stored_type(y->type);
-  product.pass = pass;
   if (wa__pass_ok(pass))
     wa_pass_append(pass, wa__gemm(pass->device, &product));
   wa_pass_discard(pass, copy);

@@ -1,3 +1,4 @@
+// The MultiHeadAttention layer, with its cache and its backward pass.
 #include "nn/attention.h"
 #include "nn/layer.h"
 #include "nn/train/tape.h"

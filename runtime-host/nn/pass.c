@@ -1,3 +1,4 @@
+// A pass: its work, its first mistake, and the memory that it reuses.
 #include "nn/pass.h"
 
 #include "nn/arena.h"

@@ -1,3 +1,4 @@
+// Arithmetic on shapes and strides, and the checks of operands.
 #include "nn/tensor.h"
 
 #include <stdio.h>

@@ -81,7 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   fwrite(data, 1, size, file);
   fclose(file);
   read_model(path);
-  read_array(wa_onnx_read_tensor, path);
+  read_array(wa__onnx_read_tensor, path);
   read_array(read_npy, path);
   unlink(path);
   return 0;

@@ -5,6 +5,7 @@
 // USES: nn
 #include "host/replay.h"
 #include "nn/onnx/session.h"
+#include "nn/onnx/tensors.h"
 
 #include <err.h>
 #include <limits.h>
@@ -41,8 +42,8 @@ static void measure(const char *row) {
   wa_array *image, *want;
   wa_buffer *buffer;
   must(wa_onnx_open(path_of(row, "model.onnx"), 0, &session));
-  must(wa_onnx_read_tensor(path_of(row, "image.pb"), &image));
-  must(wa_onnx_read_tensor(path_of(row, "scores.pb"), &want));
+  must(wa__onnx_read_tensor(path_of(row, "image.pb"), &image));
+  must(wa__onnx_read_tensor(path_of(row, "scores.pb"), &want));
   must(wa_buffer_create(0, WA_MEMORY_DEVICE, image->bytes, &buffer));
   must(wa_run(wa_op_upload(wa_buffer_data(buffer), image->data, image->bytes), nullptr));
   image->data = wa_buffer_data(buffer);

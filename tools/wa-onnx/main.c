@@ -1,5 +1,6 @@
 // wa-onnx: describes, runs, times and tests ONNX models.
 // USES: nn
+#include "nn/onnx/operators.h"
 #include "tool.h"
 
 #include <getopt.h>
@@ -117,8 +118,8 @@ static void run(wa_onnx *session, const wa_array *inputs, size_t input_count,
   check(wa_onnx_run(session, inputs, input_count, &outputs));
   describe("output", outputs, count);
   for (int i = 0; i < options->output_count; i++)
-    check((is_npy(options->outputs[i]) ? write_npy : wa_onnx_write_tensor)(options->outputs[i],
-                                                                           &outputs[ports[i]]));
+    check((is_npy(options->outputs[i]) ? write_npy : wa__onnx_write_tensor)(options->outputs[i],
+                                                                            &outputs[ports[i]]));
   free(ports);
 }
 
@@ -131,7 +132,7 @@ static void feed(wa_onnx *session, bool times, char **words, size_t word_count,
   for (size_t i = 0; i < count; i++) {
     size_t port = word_count ? port_of(&words[i], i, ports, port_count) : i;
     if (word_count)
-      check((is_npy(words[i]) ? read_npy : wa_onnx_read_tensor)(words[i], &files[i]));
+      check((is_npy(words[i]) ? read_npy : wa__onnx_read_tensor)(words[i], &files[i]));
     else
       files[i] = zeros_like(ports[i]);
     inputs[i] = *files[i];
@@ -148,20 +149,21 @@ static void feed(wa_onnx *session, bool times, char **words, size_t word_count,
 }
 
 static int by_name(const void *a, const void *b) {
-  return strcmp(((const wa_onnx_operator *)a)->name, ((const wa_onnx_operator *)b)->name);
+  return strcmp(((const struct wa__onnx_operator *)a)->name,
+                ((const struct wa__onnx_operator *)b)->name);
 }
 
 static void list_operators(void) {
   size_t count = 0;
-  while (wa_onnx_operator_at(count))
+  while (wa__onnx_operator_at(count))
     count++;
-  wa_onnx_operator *rows = allocate(count, sizeof *rows);
+  struct wa__onnx_operator *rows = allocate(count, sizeof *rows);
   for (size_t i = 0; i < count; i++)
-    rows[i] = *wa_onnx_operator_at(i);
+    rows[i] = *wa__onnx_operator_at(i);
   qsort(rows, count, sizeof *rows, by_name);
   printf("| Operator | From opset | Most inputs | Most outputs | Attributes "
          "|\n|---|---|---|---|---|\n");
-  for (const wa_onnx_operator *row = rows; row < rows + count; row++) {
+  for (const struct wa__onnx_operator *row = rows; row < rows + count; row++) {
     const char *quote = *row->attributes ? "`" : "";
     printf("| %s | %d | %d | %d | %s", row->name, row->since, row->most_inputs, row->most_outputs,
            quote);

@@ -49,7 +49,7 @@ static int read_port(const char *set, const char *kind, size_t index, const wa_a
                      wa_array **array) {
   char path[PATH_MAX + 64];
   snprintf(path, sizeof path, "%s/%s_%zu.pb", set, kind, index);
-  int result = wa_onnx_read_tensor(path, array);
+  int result = wa__onnx_read_tensor(path, array);
   // The standard's older tests store bf16 as uint16.
   if (result == 0 && declared->dtype == WA_BF16 && (*array)->dtype == WA_U16)
     (*array)->dtype = WA_BF16;

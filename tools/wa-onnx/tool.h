@@ -2,6 +2,8 @@
 #ifndef WA_ONNX_TOOL_H
 #define WA_ONNX_TOOL_H
 
+#include "nn/onnx/tensors.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>

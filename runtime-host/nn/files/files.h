@@ -59,6 +59,15 @@ struct wa__excerpt {
 };
 struct wa__excerpt wa__json_excerpt(const json_t *value);
 
+/// A setting, and the JSON of the values that it may have if it is there.
+struct wa__json_choice {
+  const char *key, *values[3];
+};
+
+/// Refuses any other value, saying that only `whose` first is supported.
+int wa__check_choices(const char *path, const json_t *root, const struct wa__json_choice *settings,
+                      size_t count, const char *whose);
+
 /// Replaces `path` with the parts, whole or not at all.
 int wa__write_file(const char *path, const struct wa__bytes *parts, size_t count);
 

@@ -8,15 +8,6 @@
 #define WA__INT4_GROUP_KEY "warpasync.int4.group"
 #define WA__INT4_VERSION "1"
 
-/// A setting, and the JSON of the values that it may have if it is there.
-struct wa__json_choice {
-  const char *key, *values[3];
-};
-
-/// Refuses any other value, saying that only `whose` first is supported.
-int wa__check_choices(const char *path, const json_t *root, const struct wa__json_choice *settings,
-                      size_t count, const char *whose);
-
 int wa__gpt2_config_read(const char *folder, wa_gpt2_config *config, bool *may_tie);
 int wa__gpt2_config_write(const char *path, const wa_gpt2_config *config, bool is_tied);
 

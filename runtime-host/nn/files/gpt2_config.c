@@ -47,21 +47,6 @@ static int read_sizes(const char *path, const json_t *root, wa_gpt2_config *conf
   return 0;
 }
 
-int wa__check_choices(const char *path, const json_t *root, const struct wa__json_choice *settings,
-                      size_t count, const char *whose) {
-  for (size_t i = 0; i < count; i++) {
-    const json_t *value = wa__json_member(root, settings[i].key);
-    struct wa__excerpt found = wa__json_excerpt(value);
-    bool is_known = !value;
-    for (int j = 0; j < 3 && settings[i].values[j]; j++)
-      is_known |= strcmp(found.text, settings[i].values[j]) == 0;
-    if (!is_known)
-      return WA__REFUSE(-ENOTSUP, "%s: %s is %s; only %s %s is supported", path, settings[i].key,
-                        found.text, whose, settings[i].values[0]);
-  }
-  return 0;
-}
-
 // Refuses the settings under which the same weights compute something else.
 static int check_kind(const char *path, const json_t *root) {
   static const struct wa__json_choice settings[] = {

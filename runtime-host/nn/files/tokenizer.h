@@ -1,3 +1,4 @@
+// A tokenizer's tables, which tokenizer_build.c makes from what tokenizer_read.c has read.
 #ifndef WA_NN_FILES_TOKENIZER_H
 #define WA_NN_FILES_TOKENIZER_H
 
@@ -40,8 +41,8 @@ struct wa_tokenizer {
 struct wa__tokenizer_source {
   const char *vocabulary_path, *merges_path;
   json_t *vocabulary;
-  json_t
-      *merges; ///< With `merges_are_lines`, one for each line, and null for those that hold none.
+  /// With `merges_are_lines`, one for each line, and null for those that hold none.
+  json_t *merges;
   json_t *added;
   bool merges_are_lines, adds_prefix_space;
 };

@@ -5,6 +5,7 @@
 
 #include "nn/files/files.h"
 #include "onnx.pb-c.h"
+#include "operators.h"
 
 #include <string.h>
 #include <warpasync/nn.h>
@@ -32,7 +33,7 @@ struct value {
 struct run;
 
 struct operator_row {
-  wa_onnx_operator about;
+  struct wa__onnx_operator about;
   void (*record)(struct run *run);
   int how; ///< For `record`.
 };

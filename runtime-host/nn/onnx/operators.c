@@ -10,7 +10,7 @@
 #include <string.h>
 
 /// The row of that name, or with none the one at `index`.
-static const wa_onnx_operator *find_row(const char *name, size_t index) {
+static const struct wa__onnx_operator *find_row(const char *name, size_t index) {
   static const struct operator_row *const families[] = {
       wa__onnx_math,    wa__onnx_shapes, wa__onnx_indexing, wa__onnx_reductions, wa__onnx_products,
       wa__onnx_windows, wa__onnx_norms,  wa__onnx_resizing, wa__onnx_attention};
@@ -21,7 +21,9 @@ static const wa_onnx_operator *find_row(const char *name, size_t index) {
   return nullptr;
 }
 
-const wa_onnx_operator *wa_onnx_operator_at(size_t index) { return find_row(nullptr, index); }
+const struct wa__onnx_operator *wa__onnx_operator_at(size_t index) {
+  return find_row(nullptr, index);
+}
 
 struct wa__excerpt wa__onnx_node_text(const struct model *model, const struct node *node) {
   struct wa__excerpt excerpt;
@@ -106,7 +108,7 @@ int wa__onnx_check_node(const struct model *model, struct node *node) {
   const char *domain = text_or_empty(proto->domain), *type = text_or_empty(proto->op_type);
   if (*domain && strcmp(domain, "ai.onnx") != 0)
     return REFUSE(-ENOTSUP, "operators of the domain '%.100s' are not supported", domain);
-  const wa_onnx_operator *about = find_row(type, 0);
+  const struct wa__onnx_operator *about = find_row(type, 0);
   if (!about)
     return REFUSE(-ENOTSUP, "the operator is not supported");
   if (model->opset < about->since)

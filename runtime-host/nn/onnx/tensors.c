@@ -1,4 +1,6 @@
 // TensorProto: raw, typed and external data, and files of one tensor.
+#include "tensors.h"
+
 #include "model.h"
 
 #include <inttypes.h>
@@ -152,7 +154,7 @@ int wa__onnx_decode_part(const char *path, const Onnx__TensorProto *proto, size_
   return decode(path, proto, &(wa_array){}, (struct range){first, bytes, to});
 }
 
-int wa_onnx_read_tensor(const char *path, wa_array **array) {
+int wa__onnx_read_tensor(const char *path, wa_array **array) {
   *array = nullptr;
   Onnx__TensorProto *proto = nullptr;
   wa_array head, *whole = nullptr;
@@ -171,7 +173,7 @@ int wa_onnx_read_tensor(const char *path, wa_array **array) {
   return result;
 }
 
-int wa_onnx_write_tensor(const char *path, const wa_array *array) {
+int wa__onnx_write_tensor(const char *path, const wa_array *array) {
   Onnx__TensorProto proto = ONNX__TENSOR_PROTO__INIT;
   while (proto.data_type < TYPES &&
          (types[proto.data_type].name || types[proto.data_type].type != array->dtype))
