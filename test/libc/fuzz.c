@@ -1,5 +1,6 @@
 // libFuzzer's target for the parsers of formats and numbers. An input is a format, a NUL and a
-// text. LINT: host
+// text.
+// LINT: host
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 // The peers of the applications, which app.sh runs. Each also checks ours, whose output is its
-// input. FLAGS: -use_fast_math -lcusparse
+// input.
+// FLAGS: -use_fast_math -lcusparse
 #include <algorithm>
 #include <chrono>
 #include <cmath>
