@@ -1,11 +1,6 @@
 # Device programs, which wacc builds: the function that describes one, and the examples.
 
 set(WA_TOOLCHAIN wacc wa-link plugin warpasync-host runtime)
-foreach(part IN LISTS WA_TOOLCHAIN)
-  if(NOT TARGET ${part})
-    list(REMOVE_ITEM WA_TOOLCHAIN ${part})
-  endif()
-endforeach()
 add_custom_target(toolchain DEPENDS ${WA_TOOLCHAIN} wa-bindgen)
 wa_glob_tree(public_headers include/*.h)
 

@@ -2,7 +2,7 @@
 
 add_custom_target(unit)
 find_library(WA_CMOCKA cmocka)
-if(WA_CMOCKA AND TARGET warpasync-host)
+if(WA_CMOCKA)
   wa_glob(sources test/unit/*.c)
   foreach(source IN LISTS sources)
     cmake_path(GET source STEM name)
