@@ -1,13 +1,13 @@
 //===- Pipeline.cpp - From Clang's output to code for a back end ----------===//
 //
-// The order of all passes, and the names of those that Passes.h declares.
+// The order of all passes, and the names of all but the dialect's.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Pipeline.h"
 #include "Dialect.h"
-#include "Kernels.h"
 #include "Passes.h"
+#include "kernels/Kernels.h"
 
 #include "llvm/IR/DiagnosticHandler.h"
 #include "llvm/IR/Verifier.h"
@@ -82,8 +82,6 @@ static void markForSanitizer(Module &M) {
       F.addFnAttr(Attribute::SanitizeAddress);
 }
 
-void warpasync::addAnnotationPasses(ModulePassManager &MPM) { MPM.addPass(Step(readAnnotations)); }
-
 static void addStages(ModulePassManager &MPM, PassBuilder &PB, const Options &Opts) {
   auto Add = [&](std::initializer_list<void (*)(Module &)> Actions) {
     for (auto *Action : Actions)
@@ -101,7 +99,7 @@ static void addStages(ModulePassManager &MPM, PassBuilder &PB, const Options &Op
   if (Opts.StopAfter == "link")
     return;
 
-  addKernelLowering(MPM);
+  Add({checkTasks, makeKernels, packLaunches, placeShared});
   if (Opts.StopAfter == "kernels")
     return;
 
@@ -124,8 +122,7 @@ static void addStages(ModulePassManager &MPM, PassBuilder &PB, const Options &Op
   if (Opts.StopAfter == "split")
     return;
 
-  addKernelFinishing(MPM);
-  Add({releaseSupport, unifyAttributes, verify});
+  Add({probeStacks, releaseSupport, unifyAttributes, verify});
   AddLLVM("globaldce,always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,"
           "simplifycfg),globaldce");
   MPM.addPass(PB.buildModuleOptimizationPipeline(OptimizationLevel::O2, ThinOrFullLTOPhase::None));
@@ -185,8 +182,14 @@ static bool addByName(StringRef Name, ModulePassManager &MPM, PassBuilder &PB) {
       {"wa-expand-computed-goto", expandComputedGoto},
       {"wa-match-calls", matchCalls},
       {"wa-unify-attributes", unifyAttributes},
+      {"wa-check-tasks", checkTasks},
+      {"wa-make-kernels", makeKernels},
+      {"wa-pack-launches", packLaunches},
+      {"wa-place-shared", placeShared},
       {"wa-limit-inlining", limitInlining},
+      {"wa-probe-stacks", probeStacks},
       {"wa-release-support", releaseSupport},
+      {"wa-drop-unused-session", dropUnusedSession},
       {"wa-check-undefined", checkUndefined},
       {"wa-route-copies", routeCopies},
       {"wa-restore-atomics", restoreAtomics},
@@ -211,7 +214,6 @@ static bool addByName(StringRef Name, ModulePassManager &MPM, PassBuilder &PB) {
 
 void warpasync::registerPasses(PassBuilder &PB) {
   registerDialectPasses(PB);
-  registerKernelPasses(PB);
   PB.registerPipelineParsingCallback(
       [&PB](StringRef Name, ModulePassManager &MPM, ArrayRef<PassBuilder::PipelineElement>) {
         return addByName(Name, MPM, PB);

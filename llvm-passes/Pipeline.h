@@ -45,17 +45,13 @@ struct Options {
   std::function<void(llvm::Module &)> AfterDialect, BeforeSizing;
 };
 
-/// All that may touch a file before the program is linked.
-void addAnnotationPasses(llvm::ModulePassManager &MPM);
-
-/// Everything from unoptimised IR to IR that the back end accepts. It starts with the annotation
-/// passes. \p PB must have a TargetMachine.
+/// Everything from unoptimised IR to IR that the back end accepts. \p PB must have a TargetMachine.
 void addWholePipeline(llvm::ModulePassManager &MPM, llvm::PassBuilder &PB, const Options &Opts);
 
 /// The lowest version of PTX, as 78 for 7.8, that has \p Architecture and all that \p M uses.
 unsigned lowestPTXVersion(const llvm::Module &M, llvm::StringRef Architecture);
 
-/// Makes every pass of warpasync known to `opt` by name, the dialect's and the kernels' too.
+/// Makes every pass of warpasync known to `opt` by name, the dialect's too.
 void registerPasses(llvm::PassBuilder &PB);
 
 } // namespace warpasync

@@ -20,7 +20,7 @@ inline constexpr llvm::StringLiteral Async = "wa-async", Thunk = "wa-thunk", Ker
 inline constexpr llvm::StringLiteral Context = "wa-context";
 /// Only lane 0 ever runs the function.
 inline constexpr llvm::StringLiteral OneLane = "wa-one-lane";
-/// A flattened function that will be split. The value is its BodyKind.
+/// A flattened function that will be split. The value is its wa__call_kind.
 inline constexpr llvm::StringLiteral Body = "wa-body";
 /// A flattened function for block_on, whose locals have yet to be placed.
 inline constexpr llvm::StringLiteral InPlace = "wa-in-place";

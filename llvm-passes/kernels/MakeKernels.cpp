@@ -1,4 +1,4 @@
-//===- KernelEntries.cpp - Make kernels launchable --------------------------===//
+//===- MakeKernels.cpp - Make kernels launchable --------------------------===//
 //
 // Requires: annotations are attributes.
 // Ensures:  on the GPU, each "wa-kernel" function is an external PTX entry with
@@ -6,7 +6,7 @@
 //           each has a row in wa__cpu_kernels, whose entry unpacks its arguments.
 //===----------------------------------------------------------------------===//
 
-#include "KernelPasses.h"
+#include "Kernels.h"
 #include "Passes.h"
 
 #include "llvm/Analysis/ValueTracking.h"

@@ -1,12 +1,13 @@
-//===- KernelPasses.h - The steps that make kernels -------------------------===//
+//===- Kernels.h - The passes that make kernels ---------------------------===//
 //
-// Each is a function of the module, in a file whose banner has its contract.
-// Kernels.cpp gives them their order and their names in `opt`.
+// Each is a function of the whole program, with the device runtime linked in, in
+// a file of the same name whose banner has its contract. Pipeline.cpp gives them
+// their order and their names in `opt`.
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef WARPASYNC_KERNEL_STEPS_H
-#define WARPASYNC_KERNEL_STEPS_H
+#ifndef WARPASYNC_KERNELS_H
+#define WARPASYNC_KERNELS_H
 
 #include "warpasync/internal/abi.h"
 
@@ -17,10 +18,14 @@
 
 namespace warpasync {
 
+// These run before the dialect's passes, so they change no control flow.
 void checkTasks(llvm::Module &M);
 void makeKernels(llvm::Module &M);
 void packLaunches(llvm::Module &M);
 void placeShared(llvm::Module &M);
+
+void probeStacks(llvm::Module &M);
+void dropUnusedSession(llvm::Module &M);
 
 inline bool isKernelFunction(const llvm::Function &F) { return F.hasFnAttribute("wa-kernel"); }
 

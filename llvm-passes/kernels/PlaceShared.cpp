@@ -1,4 +1,4 @@
-//===- KernelShared.cpp - Give each block its __block_shared variables ------===//
+//===- PlaceShared.cpp - Give each block its __block_shared variables -----===//
 //
 // Requires: nothing.
 // Ensures:  on the GPU, each such variable is in the shared address space, and
@@ -7,7 +7,7 @@
 //           wa__cpu_shared_bytes is the size of them all.
 //===----------------------------------------------------------------------===//
 
-#include "KernelPasses.h"
+#include "Kernels.h"
 #include "Passes.h"
 
 #include "llvm/IR/IRBuilder.h"

@@ -1,4 +1,4 @@
-//===- KernelLaunches.cpp - Pack the arguments of wa_launch() ---------------===//
+//===- PackLaunches.cpp - Pack the arguments of wa_launch() ---------------===//
 //
 // Requires: the plugin's markers; kernels have their final names.
 // Ensures:  each WA__CALL_LAUNCH is the address of a local struct wa__packed_call:
@@ -6,7 +6,7 @@
 //           natural alignment from the first. wa__main_is_plain() is a constant.
 //===----------------------------------------------------------------------===//
 
-#include "KernelPasses.h"
+#include "Kernels.h"
 
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"

@@ -1,4 +1,4 @@
-//===- KernelCheckTasks.cpp - Keep what belongs to a block out of tasks -----===//
+//===- CheckTasks.cpp - Keep what belongs to a block out of tasks ---------===//
 //
 // A task may resume in another block, and shares each with strangers.
 //
@@ -8,7 +8,7 @@
 //           reaches by direct calls. The runtime's own functions are exempt.
 //===----------------------------------------------------------------------===//
 
-#include "KernelPasses.h"
+#include "Kernels.h"
 #include "Passes.h"
 
 #include "llvm/ADT/MapVector.h"

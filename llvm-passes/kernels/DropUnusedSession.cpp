@@ -1,4 +1,4 @@
-//===- KernelSession.cpp - Spare a module the runtime that it never uses --===//
+//===- DropUnusedSession.cpp - Spare a module the unused runtime ----------===//
 //
 // A module's heap and hostcall rings cost memory and time on each device, and
 // kernels that only compute have no use for them.
@@ -9,7 +9,6 @@
 //           first is empty and has no parameter, and the second is gone.
 //===----------------------------------------------------------------------===//
 
-#include "KernelPasses.h"
 #include "Kernels.h"
 #include "Passes.h"
 

@@ -1,11 +1,8 @@
-//===- Kernels.cpp - The order of the kernel passes, and what they share ----===//
+//===- Kernels.cpp - What the kernel passes share -------------------------===//
 
 #include "Kernels.h"
-#include "KernelPasses.h"
-#include "Passes.h"
 
 #include "llvm/Analysis/ValueTracking.h"
-#include "llvm/Passes/PassBuilder.h"
 
 using namespace llvm;
 using namespace warpasync;
@@ -80,54 +77,4 @@ SmallVector<PackedParameter> warpasync::packParameters(const Function &Kernel) {
     End = Packed.back().Offset + Packed.back().Size;
   }
   return Packed;
-}
-
-/// On the CPU, a large frame must not step over the guard below its fiber's stack.
-static void probeStacks(Module &M) {
-  if (!isGPU(M))
-    for (Function &F : M)
-      if (!F.isDeclaration())
-        F.addFnAttr("probe-stack", "inline-asm");
-}
-
-namespace {
-
-class KernelStep : public PassInfoMixin<KernelStep> {
-public:
-  explicit KernelStep(void (*Action)(Module &)) : Action(Action) {}
-  static bool isRequired() { return true; }
-
-  PreservedAnalyses run(Module &M, ModuleAnalysisManager & /*Analyses*/) {
-    Action(M);
-    return PreservedAnalyses::none();
-  }
-
-private:
-  void (*Action)(Module &);
-};
-
-} // namespace
-
-void warpasync::addKernelLowering(ModulePassManager &MPM) {
-  for (auto *Action : {checkTasks, makeKernels, packLaunches, placeShared})
-    MPM.addPass(KernelStep(Action));
-}
-
-void warpasync::addKernelFinishing(ModulePassManager &MPM) { MPM.addPass(KernelStep(probeStacks)); }
-
-void warpasync::registerKernelPasses(PassBuilder &PB) {
-  PB.registerPipelineParsingCallback(
-      [](StringRef Name, ModulePassManager &MPM, ArrayRef<PassBuilder::PipelineElement>) {
-        auto *Action = StringSwitch<void (*)(Module &)>(Name)
-                           .Case("wa-check-tasks", checkTasks)
-                           .Case("wa-make-kernels", makeKernels)
-                           .Case("wa-pack-launches", packLaunches)
-                           .Case("wa-place-shared", placeShared)
-                           .Case("wa-probe-stacks", probeStacks)
-                           .Case("wa-drop-unused-session", dropUnusedSession)
-                           .Default(nullptr);
-        if (Action)
-          MPM.addPass(KernelStep(Action));
-        return Action != nullptr;
-      });
 }
