@@ -10,19 +10,15 @@
 #include "Prebuilt.h"
 
 #include "llvm/Bitcode/BitcodeWriter.h"
-#include "llvm/IR/DiagnosticInfo.h"
-#include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Passes/StandardInstrumentations.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/Signals.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
-#include <csignal>
 #include <unistd.h>
 
 using namespace llvm;
@@ -56,68 +52,7 @@ struct CommandLine {
                                  cl::cat(Ours)};
 };
 
-class Diagnostics : public DiagnosticHandler {
-public:
-  explicit Diagnostics(bool WantRemarks) : WantRemarks(WantRemarks) {}
-
-  bool isAnyRemarkEnabled() const override { return WantRemarks; }
-  bool isAnalysisRemarkEnabled(StringRef Pass) const override { return wants(Pass); }
-  bool isMissedOptRemarkEnabled(StringRef Pass) const override { return wants(Pass); }
-  bool isPassedOptRemarkEnabled(StringRef Pass) const override { return wants(Pass); }
-
-  bool handleDiagnostics(const DiagnosticInfo &Info) override {
-    const auto *Remark = dyn_cast<DiagnosticInfoOptimizationBase>(&Info);
-    if (Remark && !wants(Remark->getPassName()))
-      return true;
-    std::string Text;
-    raw_string_ostream Stream(Text);
-    DiagnosticPrinterRawOStream Printer(Stream);
-    Info.print(Printer);
-    StringRef Message = StringRef(Text).rtrim();
-    Message.consume_front("<unknown>:0:0: ");
-    errs() << "wa-link: " << LLVMContext::getDiagnosticMessagePrefix(Info.getSeverity()) << ": "
-           << Message << '\n';
-    return true;
-  }
-
-private:
-  bool wants(StringRef Pass) const { return WantRemarks && Pass == "warpasync"; }
-  bool WantRemarks;
-};
-
 } // namespace
-
-void warpasync::fail(const Twine &Message) {
-  errs() << "wa-link: error: " << Message << '\n';
-  _exit(1);
-}
-
-static void reportCrash(int /*Signal*/) {
-  static constexpr StringLiteral Message =
-      "wa-link: error: internal error: LLVM crashed on this program; "
-      "WA_LINK_BACKTRACE=1 shows where\n";
-  [[maybe_unused]] const ssize_t Written = write(STDERR_FILENO, Message.data(), Message.size());
-  _exit(1);
-}
-
-static void installFailureHandlers(const char *Program) {
-  install_fatal_error_handler([](void * /*Data*/, const char *Reason, bool /*WantsDump*/) {
-    fail("LLVM cannot compile this program: " + StringRef(Reason).split('\n').first);
-  });
-  if (getenv("WA_LINK_BACKTRACE")) {
-    sys::PrintStackTraceOnErrorSignal(Program);
-    return;
-  }
-  // A stack of its own lets the handler report an overflow too.
-  static std::array<char, 1 << 16> Stack;
-  const stack_t Alternate = {.ss_sp = Stack.data(), .ss_flags = 0, .ss_size = Stack.size()};
-  sigaltstack(&Alternate, nullptr);
-  struct sigaction Action = {};
-  Action.sa_handler = reportCrash;
-  Action.sa_flags = SA_ONSTACK;
-  for (const int Signal : {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGTRAP})
-    sigaction(Signal, &Action, nullptr);
-}
 
 static void initialiseTargets() {
   LLVMInitializeNVPTXTargetInfo();
@@ -228,11 +163,6 @@ static void generateCode(Module &M, const CommandLine &Flags, Prebuilt *Runtime,
   Passes.run(M);
 }
 
-static void stopAfterErrors(const LLVMContext &Context) {
-  if (Context.getDiagHandlerPtr()->HasErrors)
-    _exit(1);
-}
-
 static void writeFile(StringRef Path, function_ref<void(raw_ostream &)> Write) {
   if (Error Failure = writeToOutput(Path, [&](raw_ostream &File) {
         Write(File);
@@ -267,7 +197,7 @@ int main(int Count, char **Words) {
 
   const bool WantsIR = Flags.EmitLLVM || !Flags.StopAfter.empty();
   LLVMContext Context;
-  Context.setDiagnosticHandler(std::make_unique<Diagnostics>(Flags.Remarks));
+  printDiagnostics(Context, Flags.Remarks);
   const std::unique_ptr<Module> Program = linkInputs(Flags.Inputs, Flags.Target, Context);
   inferArchitecture(*Program, Flags);
   std::unique_ptr<Prebuilt> Runtime;
