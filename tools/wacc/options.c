@@ -11,6 +11,7 @@ struct parser {
   struct list arguments;
   size_t next;
   bool all_are_c; ///< After -x c.
+  bool links_gpt2;
 };
 
 // Whether `text` matches one of the shell patterns.
@@ -124,10 +125,12 @@ static void add_host_input(struct options *options, const char *name) {
   list_add(&options->host_inputs, name);
 }
 
-static void add_library(struct options *options, const char *name) {
+static void add_library(struct parser *parser, const char *name) {
+  struct options *options = &parser->options;
   add_input(options, (struct input){INPUT_LIBRARY, name});
   if (!equal(name, "warpasync-gpt2"))
     return;
+  parser->links_gpt2 = true;
   // It comes with wacc, and has a half on the host, which only a constructor starts.
   list_add(&options->library_directories, installed("lib"));
   LIST_ADD(&options->host_inputs, "-Wl,--undefined=wa__gpt2_offer",
@@ -158,7 +161,7 @@ static bool parse_linking(struct parser *parser, const char *argument) {
   else if ((value = value_of(parser, argument, "-L")))
     list_add(&options->library_directories, value);
   else if ((value = value_of(parser, argument, "-l")))
-    add_library(options, value);
+    add_library(parser, value);
   else if ((value = value_of(parser, argument, "--host")))
     add_host_input(options, value + (argument[strlen("--host")] == '='));
   else if ((value = value_of(parser, argument, "-Xlinker")))
@@ -254,6 +257,9 @@ struct options parse_options(int argc, char **argv) {
     else
       add_file(&parser, argument);
   }
+  if (parser.options.product == PRODUCT_OBJECT && parser.links_gpt2)
+    fail("--host-object holds device code alone, but -lwarpasync-gpt2 has host code too; have wacc "
+         "make the executable, or use CMake's warpasync_add_program()");
   if (parser.options.product == PRODUCT_OBJECT && parser.options.host_inputs.count)
     fail("--host-object holds device code alone; give '%s' to the host's compiler",
          parser.options.host_inputs.items[0]);

@@ -85,7 +85,8 @@ const char *base_name(const char *path) {
   return slash ? slash + 1 : path;
 }
 
-const char *extension(const char *path) {
+// The last dot of the file's name and what follows it, or "".
+static const char *extension(const char *path) {
   const char *dot = strrchr(base_name(path), '.');
   return dot ? dot : path + strlen(path);
 }

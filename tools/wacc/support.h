@@ -32,8 +32,6 @@ bool equal(const char *a, const char *b);
 bool starts_with(const char *text, const char *prefix);
 
 const char *base_name(const char *path);
-/// The last dot of the file's name and what follows it, or "".
-const char *extension(const char *path);
 const char *replace_extension(const char *path, const char *replacement);
 
 /// The file's text, or null with errno set.
