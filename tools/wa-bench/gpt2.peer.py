@@ -13,6 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
+from cuda_timing import capture
 from torch import Tensor
 from torch.nn import functional
 
@@ -98,18 +99,14 @@ def seeded_model(dtype: torch.dtype, stages: list[Stage]) -> Model:
     return Model(draw(VOCABULARY, WIDTH), draw(1024, WIDTH), layers, gains(), caches, stages)
 
 
-def capture(work: Callable[[], Tensor]) -> tuple[Callable[[], None], Tensor]:
+def warm_and_capture(work: Callable[[], Tensor]) -> tuple[Callable[[], None], Tensor]:
     """A function that replays the work, and the tensor that each replay fills."""
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         work()
         work()
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        result = work()
-    return graph.replay, result
+    return capture(work)
 
 
 def median_us(prepare: Callable[[], object], replay: Callable[[], None], count: int) -> float:
@@ -137,7 +134,7 @@ def check(row: str, logits: Tensor, tokens: Tensor) -> None:
 
 def time_prefill(model: Model, prompt: Tensor) -> float:
     places = torch.arange(PROMPT)
-    replay, logits = capture(lambda: model.run(prompt, places)[0])
+    replay, logits = warm_and_capture(lambda: model.run(prompt, places)[0])
     time_us = median_us(lambda: None, replay, 20)
     check("gpt2.prefill", logits, prompt)
     return time_us
@@ -158,7 +155,7 @@ def time_decode(model: Model, prompt: Tensor) -> float:
         token.copy_(first)
         place.fill_(PROMPT)
 
-    replay, logits = capture(step)
+    replay, logits = warm_and_capture(step)
     time_us = median_us(rewind, replay, STEPS)
     rewind()
     tokens = [prompt]

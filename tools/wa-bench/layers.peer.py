@@ -6,15 +6,15 @@ Usage: layers.peer.py [attention] [attention.cudnn] [layernorm] [add] [conv]
 # mypy: disable-error-code="import-not-found"
 import statistics
 import sys
-import time
 from collections.abc import Callable
 
 import torch
+from cuda_timing import capture, median_us
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-CALLS, REPLAYS, ROUNDS = 10, 5, 7
+CALLS, REPLAYS = 10, 5
 
 
 def draw(*shape: int) -> Tensor:
@@ -24,24 +24,17 @@ def draw(*shape: int) -> Tensor:
 
 
 def measure(work: Callable[[], Tensor], want: Tensor, slack: float = 2**-9) -> float:
-    work()
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    def calls() -> Tensor:
         for _ in range(CALLS - 1):
             work()
-        result = work()
-    times: list[float] = []
-    for _ in range(ROUNDS):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(REPLAYS):
-            graph.replay()
-        torch.cuda.synchronize()
-        times.append((time.perf_counter() - start) * 1e6 / (REPLAYS * CALLS))
+        return work()
+
+    work()
+    replay, result = capture(calls)
+    time_us = median_us(replay, REPLAYS) / CALLS
     if not torch.allclose(result.float(), want, rtol=2**-10, atol=slack):
         sys.exit("the peer's result is wrong")
-    return statistics.median(times)
+    return time_us
 
 
 def attention(backend: SDPBackend) -> float:

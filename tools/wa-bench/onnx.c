@@ -13,12 +13,6 @@
 
 enum { REPLAYS = 50, ROUNDS = 7, CLASSES = 1000 };
 
-static double now_us(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return ((double)now.tv_sec * 1e6) + ((double)now.tv_nsec / 1e3);
-}
-
 static const char *path_of(const char *row, const char *name) {
   static char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/%s", row, name);
@@ -55,11 +49,10 @@ static void measure(const char *row) {
     times_us[round] = now_us() - start_us;
     check(row, got, want);
   }
-  qsort(times_us, ROUNDS, sizeof *times_us, compare_times);
   struct wa__onnx_report report = wa__onnx_report(session);
   printf(
       "%s: %zu kernels; %zu bytes of activations, %zu live; a whole wa_onnx_run() takes %.0f us\n",
-      row, report.steps, report.bytes, report.live_bytes, times_us[ROUNDS / 2]);
+      row, report.steps, report.bytes, report.live_bytes, median(times_us, ROUNDS));
   for (int round = 0; round < ROUNDS; round++) {
     wa_op *replays[REPLAYS];
     for (int i = 0; i < REPLAYS; i++)
@@ -68,8 +61,7 @@ static void measure(const char *row) {
     must(wa_run(wa_op_sequence(replays, REPLAYS), nullptr));
     times_us[round] = (now_us() - start_us) / REPLAYS;
   }
-  qsort(times_us, ROUNDS, sizeof *times_us, compare_times);
-  printf("ours %s %.2f us\n", row, times_us[ROUNDS / 2]);
+  printf("ours %s %.2f us\n", row, median(times_us, ROUNDS));
   wa_onnx_release(session);
   wa_buffer_release(buffer);
   free(image);

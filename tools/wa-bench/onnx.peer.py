@@ -7,19 +7,17 @@ The folder ROW gets the exported network, an input, and the scores that it has i
 """
 
 # mypy: disable-error-code="import-not-found"
-import statistics
 import sys
-import time
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 
 import onnx
 import torch
 import torchvision
+from cuda_timing import capture, median_us
 from torch import Tensor, nn
 
-REPLAYS, ROUNDS = 50, 7
+REPLAYS = 50
 TOLERANCE = 0.01  # The scores have a deviation of 1, and come after up to 150 roundings in a row.
 NETWORKS = {"resnet18": torchvision.models.resnet18, "mobilenetv2": torchvision.models.mobilenet_v2}
 
@@ -48,25 +46,13 @@ def export(folder: Path, network: nn.Module, image: Tensor, scores: Tensor) -> N
         onnx.save_tensor(onnx.numpy_helper.from_array(x.cpu().numpy(), name), folder / f"{name}.pb")
 
 
-def replay_us(replay: Callable[[], None]) -> float:
-    torch.cuda.synchronize()
-    start = time.perf_counter()
-    for _ in range(REPLAYS):
-        replay()
-    torch.cuda.synchronize()
-    return (time.perf_counter() - start) * 1e6 / REPLAYS
-
-
 def measure(row: str, network: nn.Module, image: Tensor, scores: Tensor) -> None:
     network = network.to(memory_format=torch.channels_last)
     image = image.to(memory_format=torch.channels_last)
     torch.backends.cudnn.benchmark = True
     network(image)
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        got = network(image)
-    time_us = statistics.median(replay_us(graph.replay) for _ in range(ROUNDS))
+    replay, got = capture(lambda: network(image))
+    time_us = median_us(replay, REPLAYS)
     if not (got.cpu() - scores).abs().max() <= TOLERANCE:
         sys.exit(f"the peer's {row} is wrong")
     print(f"peer {row} {time_us:.2f} us PyTorch")

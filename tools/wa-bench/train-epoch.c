@@ -90,12 +90,6 @@ static void start(struct model *model, bool in_order) {
   must(wa_trainer_prepare(model->trainer, loss, model));
 }
 
-static uint64_t pool_bytes(void) {
-  wa_device_info info;
-  must(wa_device_describe(0, &info));
-  return info.pool_bytes;
-}
-
 int main(int argc, char **argv) {
   FILE *list = argc == 4 ? fopen(argv[3], "w") : nullptr;
   if (!list)
@@ -115,19 +109,17 @@ int main(int argc, char **argv) {
   uint64_t bytes = pool_bytes();
   double times_ms[EPOCHS];
   for (int epoch = 0; epoch < EPOCHS; epoch++) {
-    struct timespec from, to;
-    clock_gettime(CLOCK_MONOTONIC, &from);
+    double start_us = now_us();
     must(wa_trainer_run(model.trainer, EPOCH_STEPS, nullptr, losses));
-    clock_gettime(CLOCK_MONOTONIC, &to);
-    times_ms[epoch] = ((to.tv_sec - from.tv_sec) * 1e3) + ((to.tv_nsec - from.tv_nsec) / 1e6);
+    times_ms[epoch] = (now_us() - start_us) / 1e3;
   }
   if (!(losses[EPOCH_STEPS - 1] < 0.5) || pool_bytes() != bytes)
     return fprintf(stderr, "the loss ends at %g, and memory went from %lu to %lu bytes\n",
                    losses[EPOCH_STEPS - 1], bytes, pool_bytes()),
            1;
-  qsort(times_ms, EPOCHS, sizeof *times_ms, compare_times);
-  printf("ours train.%s %.2f ms\n", argv[1], times_ms[EPOCHS / 2]);
-  printf("ours train.%s.graph %.2f ms\n", argv[1], times_ms[EPOCHS / 2]);
+  double time_ms = median(times_ms, EPOCHS);
+  printf("ours train.%s %.2f ms\n", argv[1], time_ms);
+  printf("ours train.%s.graph %.2f ms\n", argv[1], time_ms);
   printf("ours train.%s.memory %.1f MiB\n", argv[1], (double)bytes / (1 << 20));
   return 0;
 }

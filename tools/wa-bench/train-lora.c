@@ -13,12 +13,6 @@
 enum { BATCH = 8, LENGTH = 256, WINDOWS = 2 * BATCH, VOCABULARY = 50257 };
 enum { CHECKED = 20, ROUNDS = 7, STEPS = 20 };
 
-static uint64_t pool_bytes(void) {
-  wa_device_info info;
-  must(wa_device_describe(0, &info));
-  return info.pool_bytes;
-}
-
 static void load(struct lora *lora) {
   wa_gpt2_config config = {12, 12, 768, 3072, 1024, VOCABULARY, -1, 1e-5F};
   int result = write_seeded_gpt2("seeded-gpt2", &config, 1);
@@ -50,16 +44,14 @@ int main(void) {
 
   double times_ms[ROUNDS];
   for (int round = 0; round < ROUNDS; round++) {
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    double start_us = now_us();
     must(wa_trainer_run(lora.trainer, STEPS, nullptr, nullptr));
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    times_ms[round] = ((end.tv_sec - start.tv_sec) * 1e3) + ((end.tv_nsec - start.tv_nsec) / 1e6);
+    times_ms[round] = (now_us() - start_us) / 1e3;
   }
-  qsort(times_ms, ROUNDS, sizeof *times_ms, compare_times);
+  double time_ms = median(times_ms, ROUNDS) / STEPS;
   must(pool_bytes() == early_bytes ? 0 : wa_fail(-EIO, "the memory grew after the second step"));
-  printf("ours train.lora %.2f ms\n", times_ms[ROUNDS / 2] / STEPS);
-  printf("ours train.lora.graph %.2f ms\n", times_ms[ROUNDS / 2] / STEPS);
+  printf("ours train.lora %.2f ms\n", time_ms);
+  printf("ours train.lora.graph %.2f ms\n", time_ms);
   printf("ours train.lora.memory %.0f MB\n", (double)early_bytes / 1e6);
   lora_release(&lora);
   wa_trainer_release(lora.trainer);

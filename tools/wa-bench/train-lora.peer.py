@@ -9,13 +9,12 @@ each row has the better of the two.
 
 # mypy: disable-error-code="import-not-found"
 import gc
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import torch
+from cuda_timing import capture, median_us
 from peft import PeftModel
 from safetensors.torch import load_file
 from torch import Tensor
@@ -25,15 +24,7 @@ BATCH, LENGTH, VOCABULARY = 8, 256, 50257
 
 
 def median_ms(step: Callable[[], object]) -> float:
-    times = []
-    for _ in range(5):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(5):
-            step()
-        torch.cuda.synchronize()
-        times.append((time.perf_counter() - start) * 1000 / 5)
-    return statistics.median(times)
+    return median_us(step, 5, rounds=5) / 1000
 
 
 def check(ours: Tensor, theirs: Tensor) -> None:
@@ -82,10 +73,8 @@ def measure(folder: Path, in_f32: bool) -> tuple[float, float, float]:
     torch.cuda.reset_peak_memory_stats()
     eager_ms = median_ms(step)
     peak_mb = torch.cuda.max_memory_allocated() / 1e6
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        step()
-    return eager_ms, median_ms(graph.replay), peak_mb
+    replay, _ = capture(step)
+    return eager_ms, median_ms(replay), peak_mb
 
 
 def main() -> None:

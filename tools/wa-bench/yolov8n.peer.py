@@ -7,17 +7,15 @@ FILE gets the weights, an input and the f32 network's results, for our side to r
 """
 
 # mypy: disable-error-code="import-not-found"
-import statistics
 import sys
-import time
-from collections.abc import Callable
 
 import safetensors.torch
 import torch
+from cuda_timing import capture, median_us
 from torch import Tensor
 from torch.nn import functional
 
-REPLAYS, ROUNDS = 20, 7
+REPLAYS = 20
 
 
 class Network:
@@ -94,15 +92,6 @@ def prepare(path: str, side: int) -> tuple[Network, Tensor, dict[str, Tensor]]:
     return network, image, want
 
 
-def replay_us(replay: Callable[[], None]) -> float:
-    torch.cuda.synchronize()
-    start = time.perf_counter()
-    for _ in range(REPLAYS):
-        replay()
-    torch.cuda.synchronize()
-    return (time.perf_counter() - start) * 1e6 / REPLAYS
-
-
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
@@ -114,11 +103,8 @@ def main() -> None:
         network.folded[name] = weight.to(**how), bias.cuda().half()
     torch.backends.cudnn.benchmark = True
     network(image)
-    torch.cuda.synchronize()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        got = network(image)
-    time_us = statistics.median(replay_us(graph.replay) for _ in range(ROUNDS))
+    replay, got = capture(lambda: network(image))
+    time_us = median_us(replay, REPLAYS)
     for name, x in want.items():
         if not (got[name].cpu() - x).abs().max() <= 0.1:
             sys.exit(f"the peer's {name} is wrong")

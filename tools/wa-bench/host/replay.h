@@ -1,4 +1,5 @@
-// Times a pass as a graph, as the peers in PyTorch are timed.
+// What the benchmarks on the nn library measure with. A pass is timed as a graph, as the peers in
+// PyTorch are.
 #ifndef WA_BENCH_REPLAY_H
 #define WA_BENCH_REPLAY_H
 
@@ -14,9 +15,27 @@ static inline void must(int result) {
   }
 }
 
+static inline uint64_t pool_bytes(void) {
+  wa_device_info info;
+  must(wa_device_describe(0, &info));
+  return info.pool_bytes;
+}
+
+static inline double now_us(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return ((double)now.tv_sec * 1e6) + ((double)now.tv_nsec / 1e3);
+}
+
 static inline int compare_times(const void *a, const void *b) {
   double x = *(const double *)a, y = *(const double *)b;
   return (x > y) - (x < y);
+}
+
+/// Sorts `times`.
+static inline double median(double *times, int count) {
+  qsort(times, count, sizeof *times, compare_times);
+  return times[count / 2];
 }
 
 /// Finishes `pass`. Gives the median time of a replay, over rounds of `count` in a row.
@@ -29,15 +48,12 @@ static inline double replay_us(wa_pass *pass, int count) {
     wa_pass *replays = wa_pass_create(0);
     for (int i = 0; i < count; i++)
       wa_pass_append(replays, wa_op_replay(graph));
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    double start_us = now_us();
     must(wa_run(wa_pass_finish(replays), nullptr));
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    times_us[round] = ((end.tv_sec - start.tv_sec) * 1e6) + ((end.tv_nsec - start.tv_nsec) / 1e3);
+    times_us[round] = now_us() - start_us;
   }
   wa_graph_release(graph);
-  qsort(times_us, ROUNDS, sizeof *times_us, compare_times);
-  return times_us[ROUNDS / 2] / count;
+  return median(times_us, ROUNDS) / count;
 }
 
 #endif
