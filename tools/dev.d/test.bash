@@ -53,7 +53,7 @@ finish_tests() {
 }
 
 start_tests() {
-  export WA_BUILD=$build WA_BACKEND=${WA_BACKEND:-cpu}
+  export WA_BUILD=$build WA_BIN=$build/bin WA_E2E=$build/e2e WA_BACKEND=${WA_BACKEND:-cpu}
   if [[ -d ${WA_TEST_DATA:-} ]]; then # Tests run in other directories.
     WA_TEST_DATA=$(realpath "$WA_TEST_DATA")
   fi
