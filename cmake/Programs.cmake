@@ -111,6 +111,7 @@ endforeach()
 # It is built, tested and bundled as the examples are.
 wa_glob(sources tools/wa-onnx/*.c)
 wa_add_program(wa-onnx ${WA_BIN}/wa-onnx SOURCES ${sources})
+target_compile_definitions(wa-onnx PRIVATE WA_VERSION="${PROJECT_VERSION}")
 add_dependencies(examples wa-onnx)
 string(APPEND example_names "wa-onnx\n")
 file(WRITE ${PROJECT_BINARY_DIR}/examples.list "${example_names}")

@@ -212,6 +212,7 @@ int main(int argc, char **argv) {
                                         {"rtol", required_argument, nullptr, 'r'},
                                         {"atol", required_argument, nullptr, 'a'},
                                         {"help", no_argument, nullptr, 'h'},
+                                        {"version", no_argument, nullptr, 'V'},
                                         {}};
   static struct options options = {.runs = 100, .relative = 1e-3, .absolute = 1e-7};
   options.outputs = allocate(argc, sizeof(char *));
@@ -222,6 +223,8 @@ int main(int argc, char **argv) {
       options.runs = number(optarg, 1);
     else if (option == 'r' || option == 'a')
       *(option == 'r' ? &options.relative : &options.absolute) = number(optarg, 0);
+    else if (option == 'V')
+      return puts("wa-onnx (warpasync) " WA_VERSION) < 0;
     else
       return fputs(usage, option == 'h' ? stdout : stderr), option == 'h' ? 0 : 2;
   }

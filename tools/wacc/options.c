@@ -162,6 +162,8 @@ static bool parse_linking(struct parser *parser, const char *argument) {
     list_add(&options->library_directories, value);
   else if ((value = value_of(parser, argument, "-l")))
     add_library(parser, value);
+  else if (MATCHES(argument, "--host[!=]*"))
+    fail("there is no option '%s'", argument);
   else if ((value = value_of(parser, argument, "--host")))
     add_host_input(options, value + (argument[strlen("--host")] == '='));
   else if ((value = value_of(parser, argument, "-Xlinker")))
