@@ -28,8 +28,9 @@ wa_tensor *wa_nn_variable(wa_pass *pass, wa_tensor *x);
 bool wa_pass_track(wa_pass *pass, bool tracks);
 
 /// Goes back over the tape from `y`, uses the tape up and stops tracking. `gradient` is that of
-/// `y`, or NULL for 1 if `y` has one element. It is a mistake if `y` is not tracked, and -ENOTSUP
-/// if the way back leads through a step that has no gradient.
+/// `y`, or NULL for 1 if `y` has one element. It is a mistake if `y` is not tracked, or if the way
+/// back leads to a result of a tape that is used up; and -ENOTSUP if it leads through a step that
+/// has no gradient.
 void wa_nn_backward(wa_pass *pass, wa_tensor *y, wa_tensor *gradient);
 
 /// What this pass's calls of wa_nn_backward() have added up for a variable or a view of one, in
@@ -148,7 +149,7 @@ int wa_trainer_prepare(wa_trainer *trainer, wa_tensor *(*loss)(wa_pass *pass, vo
 
 /// Takes `steps` steps, and waits for them. `rates` is NULL for the recipe's, or has one for each
 /// step. `losses` is NULL, or gets the loss of each. A loss that is not finite gives -EDOM: that
-/// step changes no parameter and is not counted, and no later one is taken.
+/// step and the later ones change no parameter and are not counted, though they may change states.
 int wa_trainer_run(wa_trainer *trainer, int64_t steps, const double *rates, float *losses);
 
 /// Writes the parameters, the states, the optimiser's state and the count of steps as safetensors,
@@ -156,7 +157,8 @@ int wa_trainer_run(wa_trainer *trainer, int64_t steps, const double *rates, floa
 int wa_trainer_save(wa_trainer *trainer, const char *path);
 
 /// Goes on from a checkpoint. One of another model, optimiser, order of examples or batch of all
-/// ranks together gives -EINVAL, one of a later format -ENOTSUP; then nothing has changed.
+/// ranks together gives -EINVAL, as does a value that is not finite; one of a later format gives
+/// -ENOTSUP. Then nothing has changed.
 int wa_trainer_load(wa_trainer *trainer, const char *path);
 
 /// Accepts NULL.

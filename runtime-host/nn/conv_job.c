@@ -138,7 +138,7 @@ wa_tensor *wa__begin_images(wa_pass *pass, const char *who, const wa_tensor *x, 
                             wa_tensor *into) {
   if (!wa__check_image_dims(pass, who, &dims) ||
       !wa__check_like(pass, who, "into", into, x->type, &dims) ||
-      (into && !wa__check_writable(pass, who, into)))
+      (into && !wa__begin_write(pass, who, into)))
     return nullptr;
   if (into && into->data == x->data && wa__elements(&dims) && wa__elements(&x->dims))
     return wa__refuse(pass, "%s: `into` overlaps the input", who);

@@ -61,11 +61,6 @@ wa_layer *wa__make_layer(wa_pass *pass, const char *who, const wa_layer *model,
   return layer;
 }
 
-static wa_tensor *replace(wa_pass *pass, wa_tensor *old, wa_tensor *next) {
-  wa_pass_discard(pass, old);
-  return next;
-}
-
 wa_tensor *wa__forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x, struct wa__after after) {
   if (!wa__check(pass, "wa_nn_forward", x))
     return nullptr;
@@ -77,15 +72,15 @@ wa_tensor *wa__forward(wa_pass *pass, const wa_layer *layer, wa_tensor *x, struc
                  &(wa_operation){"a layer", .inputs = {x, layer->weight, layer->scales, layer->bias,
                                                        after.addend ? nullptr : addend}});
   if (after.activation != WA_IDENTITY)
-    y = replace(pass, y, wa_nn_activate(pass, after.activation, y));
+    y = wa__replace(pass, y, wa_nn_activate(pass, after.activation, y));
   if (after.widens)
-    y = replace(pass, y, wa_nn_cast(pass, y, WA_F32));
+    y = wa__replace(pass, y, wa_nn_cast(pass, y, WA_F32));
   if (after.addend && y &&
       (y->type != after.addend->type || !wa__same_dims(&y->dims, &after.addend->dims)))
     wa__refuse(pass, "Residual: the inner layer turns %s into %s; want the same",
                WA__DESCRIBE(after.addend), WA__DESCRIBE(y));
   if (after.addend)
-    y = replace(pass, y, wa_nn_binary(pass, WA_ADD, y, after.addend));
+    y = wa__replace(pass, y, wa_nn_binary(pass, WA_ADD, y, after.addend));
   return wa__pass_ok(pass) ? y : nullptr;
 }
 
@@ -134,7 +129,7 @@ static wa_tensor *forward_sequence(wa_pass *pass, const wa_layer *layer, wa_tens
       offered.addend = after->addend;
       after->addend = nullptr;
     }
-    y = replace(pass, y, wa__forward(pass, step, y, offered));
+    y = wa__replace(pass, y, wa__forward(pass, step, y, offered));
   }
   return y;
 }

@@ -96,7 +96,7 @@ void wa_nn_copy(wa_pass *pass, wa_tensor *to, wa_tensor *from) {
   for (int axis = 0; axis < to->dims.rank && wa__elements(&to->dims); axis++)
     if (to->strides[axis] == 0 && to->dims.size[axis] > 1)
       wa__refuse(pass, "%s: axis %d of the destination has the stride 0", __func__, axis);
-  if (wa__check_writable(pass, __func__, to)) {
+  if (wa__begin_write(pass, __func__, to)) {
     wa__copy(pass, to, from);
     wa__record_copy(pass, to, from);
   }

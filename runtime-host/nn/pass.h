@@ -68,6 +68,12 @@ void wa__tape_free(struct wa__tape *tape);
 /// Discards the tensors in the slots from `first` to before `end`, except `kept`.
 void wa__pass_discard_among(wa_pass *pass, size_t first, size_t end, const wa_tensor *kept);
 
+/// Discards `old`, from which `next` has been made.
+static inline wa_tensor *wa__replace(wa_pass *pass, wa_tensor *old, wa_tensor *next) {
+  wa_pass_discard(pass, old);
+  return next;
+}
+
 #define wa__pass_launch(pass, module, kernel, shape, arguments)                                    \
   wa_pass_append(pass, wa_op_launch(module, kernel, shape, &(arguments), sizeof(arguments)))
 

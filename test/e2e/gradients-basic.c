@@ -317,6 +317,74 @@ static void gradients_add_up(void) {
   CHECK(got[0] == 0 && got[1] == 4);
 }
 
+static void check_pair(wa_tensor *x, double first, double second) {
+  double *got = result_of(x, WA_F32, WA_DIMS(2));
+  check_value(0, got[0], first, WA_F32, 0);
+  check_value(1, got[1], second, WA_F32, 0);
+}
+
+static wa_tensor *pair_of(double value) { return wa_nn_full(pass, WA_F32, WA_DIMS(2), value); }
+
+static void gradients_share_no_memory(void) {
+  wa_tensor *x = tracked_ones(), *seed = pair_of(1);
+  wa_nn_backward(pass, wa_nn_binary(pass, WA_ADD, x, pair_of(5)), seed);
+  wa_nn_copy(pass, seed, pair_of(10));
+  wa_nn_backward(pass, x, seed);
+  check_pair(wa_nn_gradient(pass, x), 11, 11);
+
+  x = tracked_ones(), seed = pair_of(1);
+  wa_nn_backward(pass, x, seed);
+  wa_nn_copy(pass, seed, pair_of(10));
+  check_pair(wa_nn_gradient(pass, x), 1, 1);
+
+  wa_tensor *a = tracked_ones(), *b = tracked_ones();
+  wa_nn_backward(pass, wa_nn_mse(pass, wa_nn_binary(pass, WA_ADD, a, b), pair_of(0)), nullptr);
+  wa_nn_copy(pass, wa_nn_gradient(pass, a), pair_of(0));
+  check_pair(wa_nn_gradient(pass, b), 2, 2);
+}
+
+static void untracked_writes_stop_gradients(void) {
+  wa_tensor *x = tracked_ones(), *y = wa_nn_binary(pass, WA_ADD, x, x);
+  wa_pass_track(pass, false);
+  wa_nn_copy(pass, wa_nn_slice(pass, y, 0, 0, 1), zeros(WA_F32, WA_DIMS(1)));
+  wa_nn_backward(pass, y, pair_of(1));
+  check_pair(wa_nn_gradient(pass, x), 0, 2);
+}
+
+/// A result of `x` that an earlier way back has gone through.
+static wa_tensor *spent_result(wa_tensor *x) {
+  wa_tensor *y = wa_nn_binary(pass, WA_ADD, x, x);
+  wa_nn_backward(pass, y, pair_of(1));
+  return y;
+}
+
+static void results_of_a_used_tape(void) {
+  for (int through_layer = 0; through_layer < 2; through_layer++) {
+    wa_tensor *x = tracked_ones(), *y = spent_result(x);
+    wa_pass_track(pass, true);
+    if (through_layer)
+      y = wa_nn_forward(pass, wa_linear(pass, zeros(WA_F32, WA_DIMS(2, 2)), nullptr), y);
+    wa_nn_backward(pass, wa_nn_binary(pass, WA_MULTIPLY, y, x), pair_of(1));
+    run_refused(-EINVAL, "whose tape an earlier call has used up");
+  }
+  // A copy of one is a constant, and its memory can serve again.
+  for (int is_copied = 0; is_copied < 2; is_copied++) {
+    wa_tensor *x = tracked_ones(), *y = spent_result(x);
+    if (is_copied)
+      y = wa_nn_cast(pass, y, WA_F32);
+    else
+      wa_nn_copy(pass, y, pair_of(2));
+    wa_pass_track(pass, true);
+    wa_nn_backward(pass, wa_nn_binary(pass, WA_MULTIPLY, y, x), pair_of(1));
+    check_pair(wa_nn_gradient(pass, x), 4, 4);
+  }
+}
+
+static void scribbles(wa_pass *owner, wa_backward *step) {
+  step->gradients[0] = step->saved[0] ? step->saved[0] : step->gradient;
+  wa_nn_copy(owner, step->gradients[0], pair_of(0));
+}
+
 static void gives_nothing(wa_pass *, wa_backward *) {}
 static void gives_scalar(wa_pass *owner, wa_backward *step) {
   step->gradients[0] = wa_nn_full(owner, WA_F32, (wa_dims){}, 1);
@@ -335,6 +403,10 @@ static void mistakes(void) {
   run_refused(-EINVAL, "lazy: its backward gave no gradient for input 0");
   back_through((wa_operation){.name = "odd", gives_scalar});
   run_refused(-EINVAL, "odd: its backward gave f32 [] for input 0, which is f32 [2]");
+  back_through((wa_operation){.name = "over its gradient", scribbles});
+  run_refused(-EINVAL, "a backward needs its values");
+  back_through((wa_operation){.name = "over a saved tensor", scribbles, .saved = {pair_of(1)}});
+  run_refused(-EINVAL, "a backward needs its values");
   wa_tensor *x = tracked_ones();
   wa_nn_backward(pass, wa_nn_cast(pass, wa_nn_reduce(pass, WA_REDUCE_ARGMAX, x, 0), WA_F32),
                  nullptr);
@@ -366,4 +438,6 @@ static void mistakes(void) {
 }
 
 TEST_MAIN(activations, arithmetic, reductions, products, linear_layers, int4_linear,
-          random_programs, casts, losses, own_operations, gradients_add_up, mistakes)
+          random_programs, casts, losses, own_operations, gradients_add_up,
+          gradients_share_no_memory, untracked_writes_stop_gradients, results_of_a_used_tape,
+          mistakes)

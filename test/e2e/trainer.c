@@ -259,6 +259,12 @@ static void refuses_checkpoints(void) {
     change_metadata(cases[i].key, cases[i].value);
     refused(wa_trainer_load(model.trainer, "changed"), cases[i].code, cases[i].text);
   }
+  change_metadata("steps", "1");
+  FILE *file = fopen("changed", "r+");
+  if (!file || fseek(file, -4, SEEK_END) || !fwrite(&(float){NAN}, 4, 1, file) || fclose(file))
+    abort();
+  refused(wa_trainer_load(model.trainer, "changed"), -EINVAL,
+          "is not finite; is the file damaged?");
   begin_saved_model(saved_recipe, 3);
   refused(wa_trainer_load(model.trainer, "saved"), -EINVAL, "'p0' is f32 [3, 2]; want f32 [3, 3]");
   begin_model(saved_recipe);
@@ -329,6 +335,10 @@ static wa_tensor *wrong_loss(wa_pass *owner, void *how) {
     return wa_trainer_batch(owner, model.trainer, wa_nn_full(owner, WA_F32, WA_DIMS(3), 0));
   case 3:
     return wa_trainer_parameter(owner, model.trainer, x, "late");
+  case 4:
+    wa_nn_backward(owner, x, x);
+    wa_pass_track(owner, true);
+    return wa_nn_mse(owner, x, model.parameters[1]);
   default:
     return wa_nn_mse(owner, wa_nn_binary(owner, WA_ADD, x, model.parameters[1]),
                      wa_nn_upload(owner, WA_F32, WA_DIMS(2), "12345678"));
@@ -341,14 +351,15 @@ static void mistakes(void) {
   refused(wa_trainer_create(&(wa_recipe){.beta2 = 1}, &trainer), -EINVAL, "beta2 is 1");
   refused(wa_trainer_create(&(wa_recipe){.batch = -1}, &trainer), -EINVAL, "batch is -1");
   refused(wa_trainer_create(&(wa_recipe){.device = 99}, &trainer), -ENODEV, "99");
-  static const char *const texts[] = {"the loss is f32 [2]; want one element",
-                                      "'p1' gets no gradient", "too few examples for a batch of 4",
-                                      "the step makes a parameter", "ordinary"};
+  static const char *const texts[] = {
+      "the loss is f32 [2]; want one element", "'p1' gets no gradient",
+      "too few examples for a batch of 4",     "the step makes a parameter",
+      "'p0' has a gradient already",           "ordinary"};
   for (int how = 0; how < (int)COUNT(texts); how++) {
-    begin_model((wa_recipe){.batch = 4});
+    begin_model((wa_recipe){.loss_scale = 2, .batch = 4});
     add_parameter(zeros(WA_F32, WA_DIMS(2)));
     values_of(add_parameter(zeros(WA_F32, WA_DIMS(2))));
-    refused(wa_trainer_prepare(model.trainer, wrong_loss, &how), how < 4 ? -EINVAL : -ENOTSUP,
+    refused(wa_trainer_prepare(model.trainer, wrong_loss, &how), how < 5 ? -EINVAL : -ENOTSUP,
             texts[how]);
     refused(wa_trainer_run(model.trainer, 1, nullptr, nullptr), -EINVAL, "not prepared");
   }

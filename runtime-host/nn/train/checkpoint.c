@@ -26,6 +26,17 @@ static struct facts {
   return facts;
 }
 
+/// The array is WA_F32, and perhaps not aligned.
+static bool is_finite(const wa_array *array) {
+  for (size_t at = 0; at < array->bytes; at += sizeof(float)) {
+    float value;
+    memcpy(&value, (const char *)array->data + at, sizeof value);
+    if (!isfinite(value))
+      return false;
+  }
+  return true;
+}
+
 /// Describes the entries, and has their values follow each other in `values`.
 static int download(const wa_trainer *trainer, const char *path, wa_array *arrays, float *values) {
   wa_pass *pass = wa_pass_create(trainer->recipe.device);
@@ -39,10 +50,9 @@ static int download(const wa_trainer *trainer, const char *path, wa_array *array
   }
   int result = wa__trainer_do(trainer, wa_pass_finish(pass));
   for (size_t i = 0; i < trainer->entries.count && result == 0; i++)
-    for (size_t k = 0; k < arrays[i].bytes / sizeof(float); k++)
-      if (!isfinite(((const float *)arrays[i].data)[k]))
-        return wa_fail(-EDOM, "%s is not written: after step %" PRId64 ", '%.100s' is not finite",
-                       path, trainer->steps, arrays[i].name);
+    if (!is_finite(&arrays[i]))
+      return wa_fail(-EDOM, "%s is not written: after step %" PRId64 ", '%.100s' is not finite",
+                     path, trainer->steps, arrays[i].name);
   return result;
 }
 
@@ -111,6 +121,8 @@ static int upload(const wa_trainer *trainer, const char *path, const wa_safetens
     if (array->dtype != WA_F32 || !wa__same_dims(&dims, &entry->tensor->dims))
       wa__refuse(pass, "%s: '%.100s' is %s; want %s", path, entry->name,
                  wa__describe(array->dtype, &dims).text, WA__DESCRIBE(entry->tensor));
+    else if (!is_finite(array))
+      wa__refuse(pass, "%s: '%.100s' is not finite; is the file damaged?", path, entry->name);
     else
       wa_pass_append(pass, wa_op_upload(entry->tensor->data, array->data, array->bytes));
   }

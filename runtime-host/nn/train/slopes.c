@@ -76,11 +76,6 @@ wa_tensor *wa__activation_gradient(wa_pass *pass, wa_activation how, wa_tensor *
   return x ? launch(pass, x->type, x, formula, how) : nullptr;
 }
 
-static wa_tensor *replace(wa_pass *pass, wa_tensor *old, wa_tensor *next) {
-  wa_pass_discard(pass, old);
-  return next;
-}
-
 /// Neighbouring axes that are summed, or that are not, become one.
 wa_tensor *wa__sum_to(wa_pass *pass, wa_tensor *x, wa_dims dims) {
   if (!x || !wa__pass_ok(pass))
@@ -102,9 +97,9 @@ wa_tensor *wa__sum_to(wa_pass *pass, wa_tensor *x, wa_dims dims) {
   }
   wa_tensor *y = wa_nn_reshape(pass, x, runs);
   if (count > 1 && x->type != WA_F32) // Partial sums are not rounded.
-    y = replace(pass, y, wa_nn_cast(pass, y, WA_F32));
+    y = wa__replace(pass, y, wa_nn_cast(pass, y, WA_F32));
   for (int axis = 0; axis < runs.rank; axis++)
     if (sums[axis])
-      y = replace(pass, y, wa_nn_reduce(pass, WA_REDUCE_SUM, y, axis));
-  return replace(pass, y, wa_nn_reshape(pass, y, dims));
+      y = wa__replace(pass, y, wa_nn_reduce(pass, WA_REDUCE_SUM, y, axis));
+  return wa__replace(pass, y, wa_nn_reshape(pass, y, dims));
 }

@@ -18,6 +18,10 @@ static void record_gradients(wa_pass *pass, const wa_trainer *trainer, wa_tensor
     return;
   if (wa__elements(&loss->dims) != 1)
     wa__refuse(pass, "%s: the loss is %s; want one element", who, WA__DESCRIBE(loss));
+  for (size_t i = 0; i < trainer->entries.count && trainer->recipe.loss_scale != 1; i++)
+    if (wa__has_gradient(pass, wa__entry_at(trainer, i)->tensor))
+      wa__refuse(pass, "%s: '%.100s' has a gradient already, which lacks the recipe's loss_scale",
+                 who, wa__entry_at(trainer, i)->name);
   wa_pass_track(pass, true);
   loss = results->loss = loss->type == WA_F32 ? loss : wa_nn_cast(pass, loss, WA_F32);
   if (!wa__pass_ok(pass))

@@ -12,6 +12,7 @@
 struct account {
   uint64_t storage; ///< Its serial number.
   int64_t count;
+  bool is_variable;
   uint64_t tape;       ///< The serial number of the last that tracked it.
   wa_tensor *gradient; ///< The pass's, or NULL for zeros.
 };
@@ -28,13 +29,14 @@ struct node {
   void (*backward)(wa_pass *pass, wa_backward *step);
   struct place result, inputs[WA_MAX_OPERANDS];
   bool opens_account; ///< So no earlier step needs the rest of the result's gradient.
+  bool reads_spent;   ///< An input is a result of a tape that has been used up.
   bool allows_tf32;
   wa_tensor *saved[WA_MAX_OPERANDS];
   alignas(max_align_t) char context[];
 };
 
 struct wa__tape {
-  uint64_t serial; ///< A new one for each way back.
+  uint64_t serial; ///< A new one after each way back.
   void *accounts;  ///< A tree of tsearch().
   struct wa__list nodes;
   const struct node *current; ///< The one whose backward is running.
@@ -74,8 +76,9 @@ static bool is_on_tape(const wa_pass *pass, const wa_tensor *x) {
   return wa__is_variable(x) || (account && account->tape == pass->tape->serial);
 }
 
+// A result of a tape that has been used up counts too, so that it cannot pass for a constant.
 bool wa__is_tracked(const wa_pass *pass, const wa_tensor *x) {
-  return wa__is_tracking(pass) && is_on_tape(pass, x);
+  return wa__is_tracking(pass) && x && (wa__is_variable(x) || find_account(pass, x));
 }
 
 static struct account *open_account(wa_pass *pass, const wa_tensor *x) {
@@ -84,7 +87,7 @@ static struct account *open_account(wa_pass *pass, const wa_tensor *x) {
   struct account *account = find_account(pass, x);
   if (!account && pass->tape && (account = malloc(sizeof *account))) {
     const struct wa__storage *storage = storage_of(x);
-    *account = (struct account){storage->serial, storage->count, 0, nullptr};
+    *account = (struct account){storage->serial, storage->count, storage->is_variable, 0, nullptr};
     if (!tsearch(account, &pass->tape->accounts, compare)) {
       free(account);
       account = nullptr;
@@ -146,6 +149,12 @@ static bool unshare(wa_pass *pass, struct account *account) {
   return wa__pass_ok(pass);
 }
 
+/// A variable's gradient outlives the way back, so no later write elsewhere may change it.
+static void settle(wa_pass *pass, struct account *account) {
+  if (wa__pass_ok(pass) && account && account->is_variable)
+    unshare(pass, account);
+}
+
 static bool is_laid_out_as(const wa_tensor *x, const wa_tensor *model) {
   bool is_same = x->type == model->type;
   for (int axis = 0; axis < x->dims.rank; axis++)
@@ -157,6 +166,7 @@ static void pay_first(wa_pass *pass, const struct place *place, wa_tensor *amoun
   struct account *account = place->account;
   if (is_whole(place) && is_laid_out_as(amount, &place->view)) {
     account->gradient = view_vector(pass, amount, amount->data, account->count);
+    storage_of(amount)->keeper = pass->tape->serial;
     return;
   }
   account->gradient = wa_nn_empty(pass, place->view.type, WA_DIMS(account->count));
@@ -236,13 +246,19 @@ bool wa_pass_track(wa_pass *pass, bool tracks) {
   return before;
 }
 
-bool wa__check_writable(wa_pass *pass, const char *who, const wa_tensor *to) {
+bool wa__begin_write(wa_pass *pass, const char *who, wa_tensor *to) {
   if (wa__is_tracking(pass) && wa__is_variable(to))
     wa__refuse(pass, "%s: %s is a variable, which a tracked step cannot write over", who,
                WA__DESCRIBE(to));
   else if (wa__pass_ok(pass) && pass->tape && storage_of(to)->keeper == pass->tape->serial)
     wa__refuse(pass, "%s: %s cannot be written over, since a backward needs its values", who,
                WA__DESCRIBE(to));
+  if (wa__pass_ok(pass) && !pass->tracks && !wa__is_variable(to) && find_account(pass, to) &&
+      !pass->tape->current) {
+    pass->tracks = true;
+    wa_nn_record(pass, to, &(wa_operation){.name = who});
+    pass->tracks = false;
+  }
   return wa__pass_ok(pass);
 }
 
@@ -273,13 +289,18 @@ wa_tensor *wa_nn_record(wa_pass *pass, wa_tensor *y, const wa_operation *operati
   if (!operation || !wa__check(pass, operation->name, y))
     return nullptr;
   // Even a constant stops the gradient of what it is written over.
-  bool wanted[WA_MAX_OPERANDS], was_tracked = wa__is_tracked(pass, y), matters = was_tracked;
-  for (int i = 0; i < WA_MAX_OPERANDS; i++)
-    matters |= wanted[i] = wa__is_tracked(pass, operation->inputs[i]);
+  bool wanted[WA_MAX_OPERANDS], matters = wa__is_tracked(pass, y), reads_spent = false;
+  for (int i = 0; i < WA_MAX_OPERANDS; i++) {
+    bool is_tracked = wa__is_tracked(pass, operation->inputs[i]);
+    wanted[i] = is_tracked && is_on_tape(pass, operation->inputs[i]);
+    reads_spent |= is_tracked && !wanted[i];
+    matters |= is_tracked;
+  }
   if (!matters)
     return y;
   if (!check_operation(pass, y, operation))
     return nullptr;
+  bool opens_account = !is_on_tape(pass, y);
   struct place result = place_of(pass, y);
   struct node *node = result.account ? calloc(1, sizeof *node + operation->context_bytes) : nullptr;
   if (!result.account || !wa__pass_list(pass, &pass->tape->nodes, node)) {
@@ -289,7 +310,8 @@ wa_tensor *wa_nn_record(wa_pass *pass, wa_tensor *y, const wa_operation *operati
   node->name = operation->name;
   node->backward = operation->backward;
   node->result = result;
-  node->opens_account = !was_tracked;
+  node->opens_account = opens_account;
+  node->reads_spent = reads_spent;
   node->allows_tf32 = pass->allows_tf32;
   if (operation->context_bytes)
     memcpy(node->context, operation->context, operation->context_bytes);
@@ -336,6 +358,13 @@ static void differentiate(wa_pass *pass, const struct node *node) {
     step.saved[i] = node->saved[i];
     is_wanted |= step.wanted[i] = node->inputs[i].account;
   }
+  if (node->reads_spent)
+    wa__refuse(pass,
+               "wa_nn_backward: %s was given a tensor whose tape an earlier call has used up; make "
+               "that again, or copy it while the pass is not tracking",
+               node->name);
+  if (gradient)
+    storage_of(gradient)->keeper = pass->tape->serial;
   if (is_wanted && !node->backward)
     wa__pass_fail(pass, -ENOTSUP, "wa_nn_backward: %s, which gave %s, has no gradient", node->name,
                   WA__DESCRIBE(&node->result.view));
@@ -349,12 +378,13 @@ static void differentiate(wa_pass *pass, const struct node *node) {
       pay(pass, &node->inputs[i], step.gradients[i]);
   wa__pass_discard_among(pass, first, end, nullptr);
   wa_pass_discard(pass, gradient);
+  for (int i = 0; i < WA_MAX_OPERANDS; i++)
+    settle(pass, node->inputs[i].account);
 }
 
 static void go_back(wa_pass *pass) {
   struct wa__tape *tape = pass->tape;
   bool allows_tf32 = pass->allows_tf32;
-  tape->serial = ++tapes;
   while (tape->nodes.count) {
     struct node *node = tape->nodes.items[--tape->nodes.count];
     tape->current = node;
@@ -367,6 +397,7 @@ static void go_back(wa_pass *pass) {
       set_gradient(pass, node->result.account, nullptr);
     free(node);
   }
+  tape->serial = ++tapes;
   pass->allows_tf32 = allows_tf32;
 }
 
@@ -389,6 +420,7 @@ void wa_nn_backward(wa_pass *pass, wa_tensor *y, wa_tensor *gradient) {
   if (place.account && (gradient || one)) {
     pay(pass, &place, gradient ? gradient : one);
     wa_pass_discard(pass, one);
+    settle(pass, place.account);
     go_back(pass);
   }
 }

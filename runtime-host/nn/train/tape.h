@@ -33,8 +33,9 @@ bool wa__is_sole(const wa_pass *pass, const wa_tensor *x);
 /// already, with its type and strides. The backward's result must then include it.
 wa_tensor *wa__take_earlier(wa_pass *pass, wa_backward *step, int input);
 
-/// That `to`, which is not new, can be written over: no backward needs its values.
-bool wa__check_writable(wa_pass *pass, const char *who, const wa_tensor *to);
+/// Checks that `to`, which is not new, can be written over: no backward needs its values. If the
+/// write is not tracked, this makes it a constant on the tape.
+bool wa__begin_write(wa_pass *pass, const char *who, wa_tensor *to);
 
 /// `x` without the axes' order and gaps: all of its memory, as a vector.
 wa_tensor *wa__whole_memory(wa_pass *pass, wa_tensor *x);
