@@ -84,6 +84,38 @@ case_resumes() {
   cmp parts whole
 }
 
+case_resumes_its_reports() {
+  make_data
+  local same_line=(--checkpoint saved --resume --log losses --curve curve.svg)
+  train --log all --curve all.svg >/dev/null
+  train "${same_line[@]}" --steps 4 >/dev/null
+  printf '1.5\n1.' >>losses # As a run that was killed before its next checkpoint leaves it.
+  for _ in ends 'has nothing to do'; do
+    train "${same_line[@]}" >/dev/null
+    cmp losses all
+    cmp curve.svg all.svg
+  done
+  train --checkpoint saved --resume --curve curve.svg >/dev/null
+  cmp curve.svg all.svg
+  echo notes >losses
+  refuses 'losses: line 1 is not a loss' train "${same_line[@]}" >/dev/null
+  same "$(cat losses)" notes
+}
+
+# With its signal ignored, the limit on a file's size fails a write as a full disk does.
+case_no_room_to_save() {
+  make_data
+  train --checkpoint saved --steps 2 >/dev/null
+  cp saved before
+  (trap '' XFSZ && ulimit -f 20 && refuses 'cannot write saved' train --checkpoint saved --resume >out)
+  occurs 1 'saved keeps step 2' refusal
+  cmp saved before
+  same "$(find . -name '*.part')" ''
+  truncate -s -1 saved
+  refuses 'saved: ' train --checkpoint saved --resume
+  refuses 'out is not a safetensors file' train --checkpoint out --resume
+}
+
 # The limit on a file's size kills the program in the middle of writing.
 case_killed_while_saving() {
   local status=0
@@ -114,6 +146,7 @@ case_bad_options() {
   refuses "--batch is '0'" train --batch 0
   refuses "--rate is 'nan'" train --rate nan
   refuses 'a batch of 51 needs more than the 50 examples' train --batch 51
+  refuses 'would both be written to' train --checkpoint new --curve ./new
   refuses '--resume needs --checkpoint' train --resume
   refuses 'cannot write no/%s.svg' train --curve no/%s.svg
   refuses 'cannot create no/saved' train --checkpoint no/saved >out

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -39,7 +40,7 @@ static void leave_with_usage(const struct training *run, int status) {
           "  --rate R           the learning rate (%g)\n"
           "  --checkpoint FILE  save after each epoch, as safetensors\n"
           "  --resume           go on from that checkpoint, if it exists\n"
-          "  --curve FILE       draw this run's losses, as SVG\n"
+          "  --curve FILE       draw the losses, as SVG\n"
           "  --log FILE         write them, one a line\n",
           run->usage, run->epochs, run->recipe.seed, run->recipe.batch, run->recipe.rate);
   exit(status);
@@ -63,11 +64,25 @@ static double parse_rate(const char *text) {
   return rate;
 }
 
-static bool is_one_file(const char *path, const char *other) {
+static bool is_one_inode(const char *path, const char *other) {
   struct stat a, b;
-  return path && other &&
-         (strcmp(path, other) == 0 || (stat(path, &a) == 0 && stat(other, &b) == 0 &&
-                                       a.st_dev == b.st_dev && a.st_ino == b.st_ino));
+  return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+         a.st_ino == b.st_ino;
+}
+
+/// Either may be NULL, or not exist yet.
+static bool is_one_file(const char *path, const char *other) {
+  if (!path || !other)
+    return false;
+  const char *paths[] = {path, other}, *names[2];
+  char folders[2][PATH_MAX];
+  for (int i = 0; i < 2; i++) {
+    const char *slash = strrchr(paths[i], '/');
+    names[i] = slash ? slash + 1 : paths[i];
+    snprintf(folders[i], PATH_MAX, "%.*s.", (int)(names[i] - paths[i]), paths[i]);
+  }
+  return is_one_inode(path, other) ||
+         (strcmp(names[0], names[1]) == 0 && is_one_inode(folders[0], folders[1]));
 }
 
 static void parse_options(struct training *run, int argc, char **argv) {
@@ -162,7 +177,7 @@ wa_layer *training_linear(struct training *run, wa_pass *pass, const char *name,
 
 struct history {
   int64_t epoch_steps;
-  int64_t before, count; ///< Steps of earlier runs, and of this one.
+  int64_t before, count; ///< Steps whose losses are not known, and those that follow them.
   int64_t saved;         ///< The step of the checkpoint.
   float *losses;
   FILE *log, *curve;
@@ -175,11 +190,49 @@ static double seconds(void) {
   return (double)now.tv_sec + ((double)now.tv_nsec / 1e9);
 }
 
-static FILE *create(const char *path) {
-  FILE *file = path ? fopen(path, "w") : nullptr;
+static FILE *open_output(const char *path, const char *mode) {
+  FILE *file = path ? fopen(path, mode) : nullptr;
   if (path && !file)
     err(1, "cannot write %s", path);
   return file;
+}
+
+/// Gives the place of the next `count` losses.
+static float *make_room(struct history *history, int64_t count) {
+  float *losses = reallocarray(history->losses, history->count + count, sizeof *losses);
+  if (!losses)
+    errx(1, "out of memory");
+  history->losses = losses;
+  return losses + history->count;
+}
+
+/// Keeps the log's lines up to the checkpoint. If it has them all, the curve shows them too.
+static void resume_log(const char *path, struct history *history) {
+  struct stat status;
+  FILE *file =
+      path && stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "r") : nullptr;
+  if (!file)
+    return;
+  long bytes = 0;
+  for (char line[64]; history->count < history->before && fgets(line, sizeof line, file);) {
+    char *end;
+    float loss = strtof(line, &end);
+    if (!*end && feof(file)) // A kill has cut the line short.
+      break;
+    if (end == line || *end != '\n' || !isfinite(loss))
+      errx(1, "%s: line %" PRId64 " is not a loss", path, history->count + 1);
+    if (history->count % MOST_AT_ONCE == 0)
+      make_room(history, MOST_AT_ONCE);
+    history->losses[history->count++] = loss;
+    bytes += end + 1 - line;
+  }
+  if (ferror(file) || truncate(path, bytes) < 0)
+    err(1, "cannot go on with %s", path);
+  fclose(file);
+  if (history->count == history->before)
+    history->before = 0;
+  else
+    history->count = 0;
 }
 
 static void finish_file(FILE *file, const char *path) {
@@ -188,8 +241,12 @@ static void finish_file(FILE *file, const char *path) {
 }
 
 static void close_history(const struct training *run, struct history *history) {
-  if (history->curve)
-    curve_write(history->curve, history->losses, history->count, history->before);
+  // With nothing to draw, an earlier run's curve stays.
+  if (history->curve && (history->count || ftell(history->curve) <= 0)) {
+    FILE *file = open_output(run->curve, "w");
+    curve_write(file, history->losses, history->count, history->before);
+    finish_file(file, run->curve);
+  }
   finish_file(history->curve, run->curve);
   finish_file(history->log, run->log);
   free(history->losses);
@@ -212,20 +269,17 @@ static void show_bar(const struct training *run, const struct history *history, 
 
 /// The steps that were taken are logged, even if a later one fails.
 static int take_steps(const struct training *run, struct history *history, int64_t count) {
-  float *losses = reallocarray(history->losses, history->count + count, sizeof *losses);
-  if (!losses)
-    errx(1, "out of memory");
-  history->losses = losses;
+  float *losses = make_room(history, count);
   double rates[MOST_AT_ONCE], all = (double)run->epochs * (double)history->epoch_steps;
   int64_t first = history->before + history->count;
   for (int64_t i = 0; i < count; i++)
     rates[i] =
         run->recipe.rate * (run->anneals ? (1 + cos(M_PI * (double)(first + i) / all)) / 2 : 1);
-  int result = wa_trainer_run(run->trainer, count, rates, losses + history->count);
+  int result = wa_trainer_run(run->trainer, count, rates, losses);
   for (; history->before + history->count < wa_trainer_describe(run->trainer).steps;
        history->count++)
     if (history->log)
-      fprintf(history->log, "%.9g\n", losses[history->count]);
+      fprintf(history->log, "%.9g\n", history->losses[history->count]);
   if (history->shows_bar && result == 0)
     show_bar(run, history, mean_of_last(history, count));
   return result;
@@ -287,15 +341,17 @@ void training_loop(struct training *run, int64_t examples,
   if (history.before < total)
     training_check(wa_trainer_prepare(run->trainer, loss, context));
   if (is_first_rank(run)) {
-    if (history.saved >= 0)
+    if (history.saved >= 0) {
       printf("resumed after step %" PRId64 "\n", history.saved);
-    history.log = create(run->log);
-    history.curve = create(run->curve);
+      resume_log(run->log, &history);
+    }
+    history.log = open_output(run->log, history.saved >= 0 ? "a" : "w");
+    history.curve = open_output(run->curve, history.saved >= 0 ? "a" : "w");
     history.shows_bar = isatty(STDERR_FILENO);
   }
   // A checkpoint that cannot be written should not wait for an epoch to say so.
   result = history.saved < 0 ? save(run, &history) : 0;
-  for (int64_t step = history.before; step < total && result == 0;) {
+  for (int64_t step = history.before + history.count; step < total && result == 0;) {
     step = ((step / history.epoch_steps) + 1) * history.epoch_steps;
     result = train_epoch(run, &history, step < total ? step : total);
   }
