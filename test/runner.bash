@@ -123,7 +123,14 @@ run_e2e_tests() {
     done <"$WA_E2E/tests.list"
     ((found)) || { echo "no end-to-end test is named '$pattern'" >&2 && exit 2; }
   done
+  local before=
   while read -r test limit_s company; do
+    # An executor uses up its turn on the GPU, and the nn tests need thousands of short turns.
+    if [[ $WA_BACKEND == cuda && $before/$company == shared/nn ]] && ((!${#runner_wrapper[@]})); then
+      wait
+      runner_jobs=$((2 * runner_jobs))
+    fi
+    before=$company
     command=("${runner_wrapper[@]}" "$WA_E2E/$test")
     [[ $test != *.sh ]] || command=(bash "${command[@]}")
     if [[ $test == *.sh ]] && ((${#runner_wrapper[@]})); then

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # diff-physics: its two gradients against finite differences, and training through them.
+# USES: nn
 # shellcheck disable=SC2317 # run_cases calls the functions
 set -u -o pipefail
 export LC_ALL=C

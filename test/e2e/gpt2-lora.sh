@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # gpt2-lora and its adapters, on the small seeded model that the program gpt2 leaves behind.
+# USES: nn
 # TIMEOUT: 120
 # shellcheck disable=SC2317 # run_cases calls the functions
 # shellcheck source=test/cases.bash

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The cases of every gradients-*.c, against PyTorch.
+# USES: nn
 # TIMEOUT: 240
 set -eu
 # shellcheck source=test/e2e/pytorch.bash

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # mnist-cnn and cifar-train: a few steps anywhere, and on a GPU their accuracy, beside PyTorch's.
+# USES: nn
 # TIMEOUT: 400
 # shellcheck disable=SC2317 # run_cases calls the functions
 set -u -o pipefail

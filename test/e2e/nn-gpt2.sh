@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # GPT-2 through the layers agrees with the decoder that runs in one launch.
+# USES: nn
 # TIMEOUT: 120
 # shellcheck disable=SC2317 # run_cases calls the functions
 set -u

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # wa-onnx on models that onnx-models.py writes: files as users have them, and what must be refused.
+# USES: nn
 # TIMEOUT: 180
 # shellcheck source=test/cases.bash
 source "$WA_E2E/cases.bash"

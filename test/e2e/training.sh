@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # The training examples' loop, through mnist-train: reports, checkpoints, NaN, and two ranks.
+# USES: nn
 # TIMEOUT: 180
 # shellcheck disable=SC2317 # run_cases calls the functions
 set -u -o pipefail

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # yolo-detect and resnet-cifar on real weights, and what the vision examples say to bad input.
+# USES: nn
 # TIMEOUT: 240
 # shellcheck disable=SC2317 # run_cases calls the functions
 set -u
