@@ -110,10 +110,13 @@ static wa_tensor *attend(wa_pass *pass, const wa_layer *layer, wa_tensor *projec
     wa_tensor to = part(split_heads(y, 1, layer->heads), 0), k = part(pairs, 0), v = part(pairs, 1);
     wa__attend(pass, &to, &q, &k, &v, layer->causal, is_first ? kept : nullptr, WA__ATTEND_BEST);
   }
-  if (layer->cache)
-    return wa_nn_record(
-        pass, y,
-        &(wa_operation){"MultiHeadAttention with a cache", .inputs = {projected, layer->cache}});
+  if (layer->cache) {
+    wa_operation caching = {"MultiHeadAttention with a cache", .inputs = {projected}};
+    if (wa__is_tracked(pass, projected)) // Later positions then depend on it too.
+      wa_nn_record(pass, layer->cache, &caching);
+    caching.inputs[1] = layer->cache;
+    return wa_nn_record(pass, y, &caching);
+  }
   struct settings settings = {layer->heads, layer->causal};
   return wa_nn_record(pass, y,
                       &(wa_operation){who, backward, .inputs = {projected}, .saved = {projected, y},

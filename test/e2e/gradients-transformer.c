@@ -275,6 +275,17 @@ static void mistakes(void) {
   wa_nn_backward(pass, wa_nn_forward(pass, cached, x[0]), nullptr);
   run_refused(-ENOTSUP, "MultiHeadAttention with a cache");
 
+  // A tracked prefix reaches the result only through the cache.
+  wa_tensor *prefix = wa_nn_variable(pass, ones(WA_DIMS(1, 4)));
+  x[1] = ones(WA_DIMS(12, 4)), x[2] = ones(WA_DIMS(1, 4));
+  wa_pass_track(pass, true);
+  cached = heads_of(x, ones(WA_DIMS(2, 1, 2, 3, 2)));
+  wa_nn_forward(pass, cached, prefix);
+  wa_pass_set_position(pass, 1);
+  wa_tensor *next = wa_nn_forward(pass, cached, ones(WA_DIMS(1, 4)));
+  wa_nn_backward(pass, wa_nn_binary(pass, WA_ADD, next, prefix), prefix);
+  run_refused(-ENOTSUP, "MultiHeadAttention with a cache");
+
   wa_layer *base = wa_linear(pass, ones(WA_DIMS(3, 4)), nullptr);
   wa_lora(pass, base, ones(WA_DIMS(2, 4)), ones(WA_DIMS(3, 1)), 1);
   run_refused(-EINVAL, "want [rank, in] and [out, rank]");
