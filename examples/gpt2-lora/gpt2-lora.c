@@ -127,9 +127,12 @@ int main(int argc, char **argv) {
 
   double before = perplexity(&run, &lora, test);
   training_loop(&run, examples, lora_loss, &lora);
+  double after = perplexity(&run, &lora, test);
+  REQUIRE(
+      isfinite(after),
+      "the test perplexity is not finite, so the adapter is not saved; a lower --rate may help");
   if (wa_trainer_describe(run.trainer).rank == 0)
     training_check(lora_save(&lora, adapter));
-  double after = perplexity(&run, &lora, test);
   lora_release(&lora);
   free(train.ids);
   free(test.ids);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <warpasync/nn_lora.h>
 
 #define NAME "base_model.model.transformer.h.%d.attn.c_attn.lora_%c.weight"
@@ -79,8 +80,11 @@ static int save_config(const struct lora *lora, const char *path) {
             "  \"target_modules\": [\"c_attn\"],\n  \"fan_in_fan_out\": true,\n"
             "  \"r\": %ld,\n  \"lora_alpha\": %ld\n}\n",
             lora->rank, SCALE * lora->rank);
-  return file && fclose(file) == 0 ? 0
-                                   : wa_fail(-errno, "cannot write %s: %s", path, strerror(errno));
+  bool is_written = file && fflush(file) == 0 && fsync(fileno(file)) == 0;
+  int result = is_written ? 0 : wa_fail(-errno, "cannot write %s: %s", path, strerror(errno));
+  if (file)
+    fclose(file);
+  return result;
 }
 
 static int save_tensors(const struct lora *lora, const char *path) {
@@ -111,14 +115,22 @@ static int save_tensors(const struct lora *lora, const char *path) {
   return result;
 }
 
+// Both files are on the disk before either replaces an earlier one.
 int lora_save(const struct lora *lora, const char *folder) {
-  char tensors[4096], config[sizeof tensors];
+  char tensors[4096], config[sizeof tensors], draft[sizeof tensors];
   if (snprintf(tensors, sizeof tensors, "%s/adapter_model.safetensors", folder) >=
       (int)sizeof tensors)
     return wa_fail(-ENAMETOOLONG, "the name of the adapter's folder is too long");
   snprintf(config, sizeof config, "%s/adapter_config.json", folder);
-  int result = save_tensors(lora, tensors);
-  return result < 0 ? result : save_config(lora, config);
+  snprintf(draft, sizeof draft, "%s/.adapter_config.part", folder);
+  int result = save_config(lora, draft);
+  if (result == 0)
+    result = save_tensors(lora, tensors);
+  if (result == 0 && rename(draft, config) < 0)
+    result = wa_fail(-errno, "cannot replace %s: %s", config, strerror(errno));
+  if (result < 0)
+    unlink(draft);
+  return result;
 }
 
 void lora_release(struct lora *lora) {

@@ -26,7 +26,8 @@ case_a_few_steps() {
   physics --epochs 1
   comes_within 0.5
   occurs $((4 * 32)) '<circle' diff-physics.svg
-  physics --gravity --bodies 6 --epochs 1 --rate 0.2
+  physics --gravity --bodies 6 --epochs 1 --rate 0.2 --batch 2
+  occurs 1 'epoch 1/1  step 20 ' out
   comes_within 0.5
   occurs $((4 * 6)) '<circle' diff-physics.svg
 }
@@ -42,7 +43,9 @@ case_in_full() {
 
 case_bad_options() {
   refuses '--bodies is 1; want 2 to' physics --gravity --bodies 1
-  refuses 'cannot create none/a.svg' physics --epochs 0 --out none/a.svg
+  refuses 'cannot create none/a.svg' physics --steps 1 --out none/a.svg
+  same "$(cat out)" ''
+  refuses '--checkpoint and --out would both be' physics --checkpoint a --out a
 }
 
 run_cases "$@"

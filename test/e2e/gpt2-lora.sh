@@ -55,6 +55,17 @@ case_mistakes() {
   refuses "Not a directory" lora --adapter "$data/test.txt"
 }
 
+case_keeps_a_good_adapter() {
+  local brief=(--test-tokens 1 --rank 4)
+  lora --epochs 0 --test-tokens 1
+  cp -r gpt2-adapter before
+  refuses "the adapter is not saved" lora "${brief[@]}" --steps 1 --rate 1e30
+  ln -s /dev/full gpt2-adapter/.adapter_config.part
+  refuses "No space left on device" lora "${brief[@]}" --epochs 0
+  (trap '' XFSZ && ulimit -f 1 && refuses "File too large" lora "${brief[@]}" --epochs 0)
+  diff -r gpt2-adapter before
+}
+
 case_bad_adapters() {
   lora --epochs 0 --adapter good
   # edited SCRIPT FILE: scores with a copy of the adapter in which sed has changed a file.

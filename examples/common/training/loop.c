@@ -89,18 +89,19 @@ static void parse_options(struct training *run, int argc, char **argv) {
   const struct training given = *run;
   const char *seed = nullptr, *batch = nullptr, *rate = nullptr;
   bool helps = false;
-  struct training_option all[MOST_OPTIONS] = {{"data", .text = &run->data},
-                                              {"epochs", .number = &run->epochs},
-                                              {"steps", .number = &run->most_steps},
-                                              {"seed", .text = &seed},
-                                              {"in-order", .flag = &run->recipe.in_order},
-                                              {"batch", .text = &batch},
-                                              {"rate", .text = &rate},
-                                              {"checkpoint", .text = &run->checkpoint},
-                                              {"resume", .flag = &run->resumes},
-                                              {"curve", .text = &run->curve},
-                                              {"log", .text = &run->log},
-                                              {"help", .flag = &helps}};
+  struct training_option all[MOST_OPTIONS] = {
+      {"data", .text = &run->data},
+      {"epochs", .number = &run->epochs},
+      {"steps", .number = &run->most_steps},
+      {"seed", .text = &seed},
+      {"in-order", .flag = &run->recipe.in_order},
+      {"batch", .text = &batch},
+      {"rate", .text = &rate},
+      {"checkpoint", .text = &run->checkpoint, .is_output = true},
+      {"resume", .flag = &run->resumes},
+      {"curve", .text = &run->curve, .is_output = true},
+      {"log", .text = &run->log, .is_output = true},
+      {"help", .flag = &helps}};
   struct option known[MOST_OPTIONS] = {};
   const struct training_option *more = run->options;
   for (int i = 0; i < MOST_OPTIONS - 1; i++) {
@@ -128,10 +129,11 @@ static void parse_options(struct training *run, int argc, char **argv) {
     run->recipe.rate = parse_rate(rate);
   if (run->resumes && !run->checkpoint)
     errx(2, "--resume needs --checkpoint FILE");
-  const char *outputs[] = {run->checkpoint, run->curve, run->log};
-  for (int i = 0; i < 3; i++)
-    if (is_one_file(outputs[i], outputs[(i + 1) % 3]))
-      errx(2, "two outputs would both be written to %s", outputs[i]);
+  for (int i = 0; i < MOST_OPTIONS; i++)
+    for (int k = 0; k < i && all[i].is_output; k++)
+      if (all[k].is_output && is_one_file(*all[i].text, *all[k].text))
+        errx(2, "--%s and --%s would both be written to %s", all[k].name, all[i].name,
+             *all[i].text);
 }
 
 static bool is_first_rank(const struct training *run) {

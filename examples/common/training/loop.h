@@ -11,6 +11,7 @@ struct training_option {
   bool *flag;
   const char **text;
   int64_t *number; ///< From 0 to 2^31 - 1.
+  bool is_output;  ///< Its text names a file that the run writes.
 };
 
 struct training {

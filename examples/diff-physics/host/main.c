@@ -45,9 +45,14 @@ static double distance(const wa_dims *dims, const float *a, const float *b) {
 static void train(struct training *run, struct scene *scene, const char *out) {
   float *target = finish_with(run, wa_pass_create(run->device), scene->target);
   float *untrained = find_ends(run, scene);
-  training_loop(run, STEPS_IN_EPOCH, loss, scene);
+  wa_trainer_info world = wa_trainer_describe(run->trainer);
+  // Before the training, so that none is lost for want of a place.
+  FILE *picture = world.rank == 0 ? fopen(out, "a") : nullptr;
+  if (world.rank == 0 && (!picture || fclose(picture) != 0))
+    err(1, "cannot create %s", out);
+  training_loop(run, STEPS_IN_EPOCH * run->recipe.batch * world.ranks, loss, scene);
   float *trained = find_ends(run, scene);
-  if (wa_trainer_describe(run->trainer).rank == 0)
+  if (world.rank == 0)
     draw_scene(out, scene, target, untrained, trained);
   const wa_dims *dims = &scene->target->dims;
   training_end(run, "distance from the target %.3g, down from %.3g",
@@ -61,7 +66,7 @@ int main(int argc, char **argv) {
   const char *out = "diff-physics.svg";
   const struct training_option options[] = {{"gravity", .flag = &has_gravity},
                                             {"bodies", .number = &bodies},
-                                            {"out", .text = &out},
+                                            {"out", .text = &out, .is_output = true},
                                             {"check", .flag = &checks},
                                             {}};
   struct training run = {.usage = usage,
