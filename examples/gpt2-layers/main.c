@@ -19,7 +19,9 @@ static const char usage[] =
 enum {
   DEFAULT_TOKENS = 50,
   MOST_PROMPT_BYTES = 64 << 20,
-  CHUNK = 128, ///< The most tokens in a pass, which bounds its memory.
+  // The most tokens in a pass, which bounds its memory: when scoring, and when generating.
+  CHUNK = 128,
+  PROMPT_CHUNK = 32,
 };
 
 struct prompt {
@@ -139,14 +141,24 @@ static void check_vocabulary(const wa_gpt2_config *config, const int32_t *ids, s
       quit(1, "the tokenizer gave token %d, but the model has %d", ids[i], config->vocabulary);
 }
 
+/// The pool keeps what passes have used, which is of no use to one of another size.
+static wa_pass *begin_pass(long tokens) {
+  static long before;
+  if (tokens != before)
+    check(wa_device_trim(0));
+  before = tokens;
+  return wa_pass_create(0);
+}
+
 /// The likeliest token after `count` more, of which the first is at `position`. `kept` is NULL, or
 /// gets the logits.
 static int32_t predict(const struct model *model, const int32_t *ids, long count, long position,
                        float *kept) {
   int32_t next = 0;
-  for (long done = 0; done < count; done += CHUNK) {
-    wa_pass *pass = wa_pass_create(0);
-    wa_tensor *chunk = wa_nn_upload(pass, WA_I32, WA_DIMS(least(CHUNK, count - done)), ids + done);
+  for (long done = 0; done < count; done += PROMPT_CHUNK) {
+    long size = least(PROMPT_CHUNK, count - done);
+    wa_pass *pass = begin_pass(size);
+    wa_tensor *chunk = wa_nn_upload(pass, WA_I32, WA_DIMS(size), ids + done);
     wa_tensor *logits = model_next(pass, model, chunk, position + done);
     wa_nn_download(pass, &next, wa_nn_reduce(pass, WA_REDUCE_ARGMAX, logits, -1));
     if (kept)
@@ -203,7 +215,7 @@ static double surprise(const struct model *model, long vocabulary, const int32_t
   int64_t picks[CHUNK];
   for (long i = 0; i < count; i++)
     picks[i] = (i * vocabulary) + ids[i + 1];
-  wa_pass *pass = wa_pass_create(0);
+  wa_pass *pass = begin_pass(count);
   wa_tensor *states =
       model_states(pass, model, wa_nn_upload(pass, WA_I32, WA_DIMS(count), ids), position);
   wa_tensor *logits = wa_nn_forward(pass, model->head, states);

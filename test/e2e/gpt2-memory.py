@@ -54,7 +54,7 @@ def free_bytes() -> int:
 
 
 def peak_bytes(*command: str | Path) -> int:
-    """A run counts only if all is as before once it has ended. Else another process came or went."""
+    """A run counts only if all is as before once it has ended, as others may come or go."""
     environment = {**os.environ, "WA_HEAP": "4M"}
     for _ in range(4):
         before = least = free_bytes()

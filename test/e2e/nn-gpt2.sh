@@ -28,7 +28,7 @@ one_launch() { "$WA_BIN/gpt2-inference" --model "$model" "$@"; }
 
 case_same_tokens() {
   local prompt
-  for prompt in 'a bad cabbage' "$(seq -s , 1 46)"; do # The second takes two passes.
+  for prompt in 'a bad cabbage' "$(seq -s , 1 46)"; do # The second takes several passes.
     layers --prompt "$prompt" --tokens 12 >got
     one_launch --prompt "$prompt" --tokens 12 >want
     cmp got want
