@@ -1,106 +1,158 @@
-// Breadth-first search. Each level has two steps: one marks the neighbours in a queue of bundles,
-// and the other queues the bundles of the nodes that were newly marked.
+// Breadth-first search in both directions, after Beamer. A small level pushes: its nodes mark their
+// neighbours. After a large one, each unseen node pulls: it looks for one neighbour that is seen.
 #include "graph.h"
 
-enum { FEW_BUNDLES = 8 };
+enum { BATCH = 4, SMALL_SHARE = 256, LEVELS_PER_YIELD = 1024 };
 
 struct search {
-  struct graph graph;
-  uint32_t *seen, *queued; // A bit a node.
-  uint32_t *queue;         // It has room for every bundle.
-  uint64_t *levels;        // Of each: its nodes above bit 32, and its bundles. Zero at first.
+  struct graph leaving, entering;
+  uint32_t words, room; // Of a set of nodes, which has a bit for each; of a queue.
+  uint32_t *enterable;  // The set of nodes that an edge enters.
+  uint32_t *sets;       // Two sets of seen nodes, since a pull reads one and writes the other.
+  uint32_t *queues;     // Two, for even and odd levels. A level is small if it fits.
+  uint64_t *levels;     // Of each: where the tasks meet, with its size. Zero at first.
 };
 
-// Each lane takes a word of bits, and `words` is a multiple of 32.
-static void fill_queue(struct search s, uint32_t words, uint64_t *level) {
-  FOR_EACH_ROW(row, words) {
-    uint32_t word = row + wa_lane(), fresh = s.seen[word] & ~s.queued[word], bundles = 0;
-    if (!wa_ballot(fresh))
-      continue;
-    s.queued[word] |= fresh;
-    const uint32_t *first = s.graph.first + (fresh ? 32L * word : 0);
-#pragma unroll
-    for (int bit = 0; bit < 32; bit++)
-      bundles += (first[bit + 1] - first[bit]) * (fresh >> bit & 1);
-    uint64_t through = wa_scan((uint64_t)__builtin_popcount(fresh) << 32 | bundles);
-    uint32_t at = wa_lane() == 31 ? ADD(level, through) : 0;
-    at = wa_shuffle(at, 31) + (uint32_t)through - bundles;
-    for (; wa_ballot(fresh); fresh &= fresh - 1) {
-      int bit = __builtin_ctzg(fresh, 0);
-      uint32_t from = first[bit], count = first[bit + (fresh != 0)] - from;
-      for (uint32_t i = 0; i < FEW_BUNDLES; i++)
-        if (i < count)
-          s.queue[at + i] = from + i;
-      // The whole group helps with a hub.
-      for (uint32_t hubs = wa_ballot(count > FEW_BUNDLES); hubs; hubs &= hubs - 1) {
-        int lane = __builtin_ctz(hubs);
-        uint32_t to = wa_shuffle(at, lane), start = wa_shuffle(from, lane);
-        for (uint32_t i = 0, all = wa_broadcast(wa_shuffle(count, lane)); i < all; i += 32)
-          s.queue[to + own_item(i, all)] = start + own_item(i, all);
+struct level {
+  uint64_t *size;
+  uint32_t *queue, room;
+};
+
+static uint32_t has(const uint32_t *set, uint32_t node) { return set[node / 32] >> node % 32 & 1; }
+
+static uint32_t lowest(uint32_t word, uint32_t bits) {
+  return 32 * word + __builtin_popcount((bits & -bits) - 1);
+}
+
+// Counts each lane's `count` nodes into the level, and returns their place in its queue.
+static uint32_t reserve(struct level level, uint32_t count) {
+  uint32_t through = wa_scan(count);
+  uint32_t at = wa_lane() == 31 && through ? ADD(level.size, through) : 0;
+  return wa_shuffle(at, 31) + through - count;
+}
+
+// The fewer the nodes, the more tasks share the bundles of each.
+static void push(struct team team, struct graph graph, const uint32_t *queue, uint32_t count,
+                 uint32_t *seen, struct level next) {
+  uint32_t parts = count < team.size ? team.size / count : 1;
+  for (uint32_t item = team.member; item < count * parts; item += team.size) {
+    uint32_t node = queue[item / parts], first = graph.first[node];
+    uint32_t end = wa_broadcast(graph.first[node + 1]);
+    for (uint32_t row = wa_broadcast(first + item % parts * 32); row < end; row += parts * 32) {
+      struct bundle bundle = graph.bundles[own_item(row, end)];
+      uint32_t before[BUNDLE], fresh = 0;
+      UNROLLED (i, BUNDLE) {
+        uint32_t to = bundle.node[i];
+        before[i] = row + wa_lane() < end && to != graph.nodes
+                        ? __atomic_fetch_or(&seen[to / 32], 1U << to % 32, __ATOMIC_RELAXED)
+                        : ~0U;
       }
-      at += count;
+      UNROLLED (i, BUNDLE) {
+        fresh |= (~before[i] >> bundle.node[i] % 32 & 1) << i;
+      }
+      uint32_t at = reserve(next, __builtin_popcount(fresh));
+      UNROLLED (i, BUNDLE) {
+        if (fresh >> i & 1 && at < next.room)
+          next.queue[at++] = bundle.node[i];
+      }
     }
   }
 }
 
-// The coming rows are fetched meanwhile. A lane past the end repeats a bundle, which does no harm.
-static void mark(struct search s, uint32_t count) {
-  if (wa_task_index() * 32 >= count)
-    return;
-  struct bundle next = s.graph.bundles[s.queue[own_item(wa_task_index() * 32, count)]];
-  uint32_t after_next = s.queue[own_item((wa_task_index() + wa_task_count()) * 32, count)];
-  FOR_EACH_ROW(row, count) {
-    struct bundle bundle = next;
-    uint32_t seen[BUNDLE];
-    for (int i = 0; i < BUNDLE; i++) // A stale word, from the nearest cache, is good enough.
-      seen[i] = __scoped_atomic_load_n(&s.seen[bundle.node[i] / 32], __ATOMIC_RELAXED,
-                                       __MEMORY_SCOPE_WRKGRP);
-    next = s.graph.bundles[after_next];
-    after_next = s.queue[own_item(row + 2 * step, count)];
-    for (int i = 0; i < BUNDLE; i++)
-      if (!(seen[i] >> bundle.node[i] % 32 & 1))
-        __atomic_fetch_or(&s.seen[bundle.node[i] / 32], 1U << bundle.node[i] % 32,
-                          __ATOMIC_RELAXED);
+static uint32_t has_any(const uint32_t *set, struct bundle bundle) {
+  uint32_t any = 0;
+  UNROLLED (i, BUNDLE) {
+    any |= has(set, bundle.node[i]);
   }
+  return any;
+}
+
+// A lane takes a word of nodes. The first bundle settles most of them, so it tries those of several
+// nodes at a time, whose trips to memory overlap.
+static void pull(struct graph graph, uint32_t word, uint32_t unseen, const uint32_t *seen,
+                 uint32_t *seen_next, struct level next) {
+  uint32_t fresh = 0, longer = 0;
+  while (wa_ballot(unseen)) {
+    uint32_t bits[BATCH];
+    struct bundle bundles[BATCH];
+    UNROLLED (i, BATCH) { // A lane that has none left looks at node 0, to no effect.
+      const uint32_t *first = &graph.first[unseen ? lowest(word, unseen) : 0];
+      bits[i] = unseen & -unseen;
+      unseen &= unseen - 1;
+      bundles[i] = graph.bundles[first[0]];
+      longer |= bits[i] * (first[1] - first[0] > 1);
+    }
+    UNROLLED (i, BATCH) {
+      fresh |= bits[i] * has_any(seen, bundles[i]);
+    }
+  }
+  for (longer &= ~fresh; longer; longer &= longer - 1) {
+    uint32_t bit = longer & -longer, node = lowest(word, longer);
+    for (uint32_t i = graph.first[node] + 1; i < graph.first[node + 1] && !(fresh & bit); i++)
+      fresh |= bit * has_any(seen, graph.bundles[i]);
+  }
+  seen_next[word] = seen[word] | fresh;
+  uint32_t at = reserve(next, __builtin_popcount(fresh));
+  for (; fresh && at < next.room; fresh &= fresh - 1)
+    next.queue[at++] = lowest(word, fresh);
 }
 
 // The tasks go from level to level together.
-static __warp_async void walk(struct search s, uint32_t words, uint32_t source) {
-  uint32_t filler = s.graph.nodes;
-  FOR_EACH_ROW(row, words) { // A task sets the same words as it then reads.
-    uint32_t word = row + wa_lane();
-    s.queued[word] = (uint32_t)(word == filler / 32) << filler % 32;
-    s.seen[word] = s.queued[word] | (uint32_t)(word == source / 32) << source % 32;
+static __warp_async void walk(struct search s, uint32_t source) {
+  struct team team = own_team();
+  FOR_EACH_ROW(row, s.words) {
+    s.sets[row + wa_lane()] = (uint32_t)(row + wa_lane() == source / 32) << source % 32;
   }
-  for (uint32_t depth = 0;; depth++) {
-    fill_queue(s, words, &s.levels[depth]);
-    await meet();
-    uint32_t count = wa_broadcast((uint32_t)s.levels[depth]);
-    if (!count)
-      return;
-    mark(s, count);
-    await meet();
+  if (team.member == 0 && wa_leader()) {
+    s.queues[0] = source;
+    ADD(&s.levels[0], 1);
+  }
+  for (uint32_t depth = 0, set = 0, count; (count = await meet(team, &s.levels[depth])); depth++) {
+    struct level next = {&s.levels[depth + 1], s.queues + (depth % 2 ? 0 : s.room), s.room};
+    uint32_t *seen = s.sets + set;
+    if (count <= s.room) {
+      push(team, s.leaving, s.queues + (depth % 2 ? s.room : 0), count, seen, next);
+    } else {
+      set = s.words - set;
+      for (uint32_t row = team.member * 32; row < s.words; row += team.size * 32) {
+        uint32_t word = row + wa_lane();
+        pull(s.entering, word, s.enterable[word] & ~seen[word], seen, s.sets + set, next);
+      }
+    }
+    if (depth % LEVELS_PER_YIELD == LEVELS_PER_YIELD - 1) // The executor may want to park.
+      await wa_yield();
+  }
+}
+
+static __warp_async void find_enterable(struct search s) {
+  FOR_EACH_ROW(row, s.entering.nodes) {
+    long node = row + wa_lane();
+    s.enterable[row / 32] = wa_ballot(s.entering.first[node + 1] > s.entering.first[node]);
   }
 }
 
 __warp_async int64_t search(const struct edge_list *list, uint32_t source, long repeats) {
-  struct search s = {.graph = await bundle_edges(list, false)};
-  uint32_t words = (list->nodes / 1024 + 1) * 32;
-  s.seen = await allocate(words, sizeof *s.seen);
-  s.queued = await allocate(words, sizeof *s.queued);
-  s.queue = await allocate(s.graph.bundle_count, sizeof *s.queue);
+  struct search s = {.leaving = await bundle_edges(list, false),
+                     .words = (list->nodes / 1024 + 1) * 32,
+                     .room = list->nodes / SMALL_SHARE + 1};
+  s.entering = list->is_directed ? await bundle_edges(list, true) : s.leaving;
+  s.enterable = await allocate(s.words, sizeof *s.enterable);
+  s.sets = await allocate(2L * s.words, sizeof *s.sets);
+  s.queues = await allocate(2L * s.room, sizeof *s.queues);
+  PARALLEL(list->nodes, find_enterable(s));
+  long tasks = tasks_for(s.words) * 7 / 10 + 1; // With more warps to spare, they all start sooner.
   int64_t best_ns = INT64_MAX;
   do {
     free(s.levels);
     s.levels = await allocate(list->nodes + 1L, sizeof *s.levels);
     int64_t start_ns = wa_now();
-    PARALLEL(s.graph.bundle_count, walk(s, words, source));
+    check_tasks(await wa_parallel(tasks, walk(s, source)));
     int64_t ns = wa_now() - start_ns;
     best_ns = ns < best_ns ? ns : best_ns;
   } while (--repeats > 0);
   uint32_t reached = 0;
-  for (uint32_t depth = 0; s.levels[depth]; reached += s.levels[depth++] >> 32)
-    printf("level %u: %u\n", depth, (uint32_t)(s.levels[depth] >> 32));
+  for (uint32_t depth = 0; (uint32_t)s.levels[depth]; reached += s.levels[depth++])
+    printf("level %u: %u\n", depth, (uint32_t)s.levels[depth]);
   printf("reached %u of %u nodes\n", reached, list->nodes);
   return best_ns;
 }

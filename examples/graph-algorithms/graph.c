@@ -1,12 +1,13 @@
 // Makes edges, and sorts them into bundles.
 #include "graph.h"
 
-enum { RMAT_EDGES_PER_NODE = 16, SCAN_ITEMS = 1 << 14 };
+enum { RMAT_EDGES_PER_NODE = 16, SCAN_ITEMS = 1 << 14, POLLS_BEFORE_YIELD = 2000 };
 
-// The executor is a kernel, and a task for each of its warps keeps them all busy.
+// The executor is a kernel, and a task for each of its warps keeps them all busy. A few are left
+// idle, to steal any task that is queued behind another.
 long tasks_for(long count) {
   long warps = wa_block_count(0) * wa_thread_count(0) / 32, rows = count / 32 + 1;
-  return rows < warps ? rows : warps;
+  return rows < warps - warps / 32 ? rows : warps - warps / 32;
 }
 
 void check_tasks(int result) {
@@ -14,19 +15,19 @@ void check_tasks(int result) {
     FAIL(1, "cannot start tasks; raise WA_HEAP");
 }
 
-__warp_async void meet(void) {
-  static _Alignas(128) uint32_t arrived;
-  static _Alignas(128) uint32_t rounds;
-  uint32_t round = __atomic_load_n(&rounds, __ATOMIC_RELAXED);
+__warp_async uint32_t meet(struct team team, uint64_t *place) {
   wa_sync();
-  // Each arrival releases its task's work to the last, and that one all of it to the fence below.
-  if (wa_lane() == 0 && __atomic_add_fetch(&arrived, 1, __ATOMIC_ACQ_REL) == wa_task_count()) {
-    __atomic_store_n(&arrived, 0, __ATOMIC_RELAXED);
-    __atomic_store_n(&rounds, round + 1, __ATOMIC_RELEASE);
+  if (wa_lane() == 0) // It releases the task's work to the fence below, in every task.
+    __atomic_fetch_add(place, 1ULL << 32, __ATOMIC_RELEASE);
+  for (long polls = 0;; polls++) {
+    uint64_t now = __atomic_load_n(place, __ATOMIC_RELAXED);
+    if (!wa_ballot(now >> 32 != team.size)) {
+      __atomic_thread_fence(__ATOMIC_ACQUIRE);
+      return wa_broadcast((uint32_t)now);
+    }
+    if (polls > POLLS_BEFORE_YIELD) // The last task may need this warp.
+      await wa_yield();
   }
-  while (wa_ballot(__atomic_load_n(&rounds, __ATOMIC_RELAXED) == round))
-    await wa_yield();
-  __atomic_thread_fence(__ATOMIC_ACQUIRE);
 }
 
 static __warp_async void clear(uint32_t *words, long count) {

@@ -54,9 +54,20 @@ __warp_async void *allocate(long count, long size);
 long tasks_for(long count);
 void check_tasks(int result);
 
-/// In a PARALLEL: waits for all its tasks. wa_barrier() would put those that come early to sleep,
-/// which suits long waits but costs more than a short step takes.
-__warp_async void meet(void);
+/// The tasks of a PARALLEL. As copies, these two stay in registers.
+struct team {
+  uint32_t member, size;
+};
+
+static inline struct team own_team(void) {
+  return (struct team){wa_broadcast((uint32_t)wa_task_index()),
+                       wa_broadcast((uint32_t)wa_task_count())};
+}
+
+/// Waits for the whole team, which counts itself in the upper half of `*place`, from zero. Returns
+/// the lower half, which is the caller's to add to beforehand. wa_barrier() would put the tasks
+/// that come early to sleep, which suits long waits but costs more than a short step takes.
+__warp_async uint32_t meet(struct team team, uint64_t *place);
 
 // bfs.c and pagerank.c. They print their results, and return the best time of `repeats` runs.
 __warp_async int64_t search(const struct edge_list *list, uint32_t source, long repeats);
@@ -73,6 +84,9 @@ __warp_async int64_t rank(const struct edge_list *list, long top, long repeats);
 /// With a `count` that is an argument of the task, the compiler knows that they never part.
 #define FOR_EACH_ROW(row, count)                                                                   \
   for (long row = wa_task_index() * 32, step = wa_task_count() * 32; row < (count); row += step)
+
+/// A loop whose arrays stay in registers.
+#define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 
 // NOLINTEND(bugprone-macro-parentheses)
 

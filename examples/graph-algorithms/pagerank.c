@@ -16,6 +16,7 @@ struct ranking {
 
 struct totals {
   double change, stranded;
+  uint64_t updated, gathered; // Where the tasks meet.
 };
 
 static __warp_async void find_owners(struct ranking r) {
@@ -78,14 +79,14 @@ static __warp_async void converge(struct ranking r, long nodes, long bundles, st
   double base = 1;
   for (int i = 0;; i++) {
     update(r, nodes, (float)(base / (double)nodes), &totals[i]);
-    await meet();
+    await meet(own_team(), &totals[i].updated);
     if (wa_ballot((i > 0 && totals[i].change < tolerance) || i == MOST_ITERATIONS)) {
       __atomic_store_n(iterations, i, __ATOMIC_RELAXED);
       return;
     }
     base = 1 - damping + damping * totals[i].stranded;
     gather(r, bundles);
-    await meet();
+    await meet(own_team(), &totals[i].gathered);
   }
 }
 

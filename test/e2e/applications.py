@@ -49,6 +49,20 @@ def random_edges(seed):
     print(70001, 70002)
 
 
+def joined_clumps(seed: str) -> None:
+    """Two clumps and a long path between them, so levels grow, shrink and grow again."""
+    chance = random.Random(int(seed))
+    for node in range(20000, 20400):  # Few of the edges that enter these 10 are from seen nodes.
+        print(node, 30000 + node % 10)
+    for node in range(30000, 30010):
+        print(chance.randrange(5000), node)
+    for base in (0, 6100):
+        for _ in range(15000):
+            print(base + chance.randrange(5000), base + chance.randrange(5000))
+    for node in range(4999, 6100):
+        print(node, node + 1)
+
+
 def read_graph(path, way):
     leaving = defaultdict(list)
     with open(path) as lines:
@@ -134,5 +148,5 @@ def passages(question):
         print(f"[{place}] {path}:1 score {score}")
 
 
-commands = (pi, passages, option, random_edges, bfs, pagerank, vectors)
+commands = (pi, passages, option, random_edges, joined_clumps, bfs, pagerank, vectors)
 {command.__name__: command for command in commands}[sys.argv[1]](*sys.argv[2:])

@@ -76,6 +76,15 @@ case_graphs_agree_with_the_reference() {
   done
 }
 
+case_searches_change_direction() {
+  reference joined_clumps 1 >edges
+  graph bfs edges >got
+  diff got <(reference bfs edges both 0)
+  graph bfs edges --directed >got
+  diff got <(reference bfs edges forward 0)
+  occurs 1 'level 1100: ' got
+}
+
 case_real_graph() {
   local file=${WA_TEST_DATA:-}/graph/facebook_combined.txt
   [[ -f $file ]] || skip 'WA_TEST_DATA has no graph'

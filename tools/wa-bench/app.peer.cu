@@ -211,73 +211,105 @@ struct alignas(16) Bundle {
   unsigned node[BUNDLE];
 };
 
-// The next two are those of bfs.c.
+// The kernels of bfs.c. With all of the GPU's warps, a pull is fastest at one node at a time.
 
-constexpr unsigned WORDS = NODES / 32 + 32;
+constexpr unsigned WORDS = NODES / 32 + 32, ROOM = NODES / 256 + 1, PUSH_BLOCKS = 528;
 
-__global__ void fill_queue(Graph graph, unsigned *seen, unsigned *queued, unsigned *queue,
-                           unsigned long long *level, bool is_first) {
-  unsigned word = thread_index(), lane = word % 32;
-  if (word >= WORDS)
-    return;
-  if (is_first) {
-    queued[word] = word == NODES / 32;
-    seen[word] = word == NODES / 32 || word == 0;
-  }
-  unsigned fresh = seen[word] & ~queued[word], bundles = 0;
-  if (!__any_sync(ALL, fresh))
-    return;
-  queued[word] |= fresh;
-  const unsigned *first = graph.first + (fresh ? 32 * word : 0);
-  for (int bit = 0; bit < 32; bit++)
-    bundles += (first[bit + 1] - first[bit]) * (fresh >> bit & 1);
-  unsigned long long through = (unsigned long long)__popc(fresh) << 32 | bundles;
+struct Level {
+  unsigned *queue, *size;
+};
+
+__device__ static unsigned reserve(Level level, unsigned count) {
+  unsigned through = count, lane = threadIdx.x % 32;
   for (unsigned step = 1; step < 32; step *= 2) {
-    unsigned long long lower = __shfl_up_sync(ALL, through, step);
+    unsigned lower = __shfl_up_sync(ALL, through, step);
     through += lane >= step ? lower : 0;
   }
-  unsigned at = lane == 31 ? atomicAdd(level, through) : 0;
-  at = __shfl_sync(ALL, at, 31) + (unsigned)through - bundles;
-  for (; __any_sync(ALL, fresh); fresh &= fresh - 1) {
-    int bit = fresh ? __ffs(fresh) - 1 : 0;
-    unsigned from = first[bit], count = first[bit + (fresh != 0)] - from;
-    for (unsigned i = 0; i < 8; i++)
-      if (i < count)
-        queue[at + i] = from + i;
-    for (unsigned hubs = __ballot_sync(ALL, count > 8); hubs; hubs &= hubs - 1) {
-      int hub = __ffs(hubs) - 1;
-      unsigned to = __shfl_sync(ALL, at, hub), start = __shfl_sync(ALL, from, hub);
-      for (unsigned i = lane, all = __shfl_sync(ALL, count, hub); i < all; i += 32)
-        queue[to + i] = start + i;
+  unsigned at = lane == 31 && through ? atomicAdd(level.size, through) : 0;
+  return __shfl_sync(ALL, at, 31) + through - count;
+}
+
+__global__ void push(Graph graph, const unsigned *queue, unsigned count, unsigned *seen,
+                     Level next) {
+  unsigned warps = gridDim.x * THREADS / 32, parts = max(warps / count, 1), lane = threadIdx.x % 32;
+  for (unsigned item = thread_index() / 32; item < count * parts; item += warps) {
+    unsigned node = queue[item / parts], end = graph.first[node + 1];
+    for (unsigned row = graph.first[node] + item % parts * 32; row < end; row += parts * 32) {
+      Bundle bundle = ((Bundle *)graph.neighbours)[min(row + lane, end - 1)];
+      unsigned before[BUNDLE], fresh = 0;
+      for (int i = 0; i < BUNDLE; i++) {
+        unsigned to = bundle.node[i];
+        before[i] = row + lane < end && to != NODES ? atomicOr(&seen[to / 32], 1U << to % 32) : ALL;
+      }
+      for (int i = 0; i < BUNDLE; i++)
+        fresh |= (~before[i] >> bundle.node[i] % 32 & 1) << i;
+      unsigned at = reserve(next, __popc(fresh));
+      for (int i = 0; i < BUNDLE; i++)
+        if (fresh >> i & 1 && at < ROOM)
+          next.queue[at++] = bundle.node[i];
     }
-    at += count;
   }
 }
 
-__global__ void mark(Graph graph, unsigned *bits, const unsigned *queue, unsigned count) {
-  Bundle bundle = ((Bundle *)graph.neighbours)[queue[min(thread_index(), count - 1)]];
-  unsigned seen[BUNDLE];
-  for (int i = 0; i < BUNDLE; i++)
-    seen[i] = bits[bundle.node[i] / 32];
-  for (int i = 0; i < BUNDLE; i++)
-    if (!(seen[i] >> bundle.node[i] % 32 & 1))
-      atomicOr(&bits[bundle.node[i] / 32], 1U << bundle.node[i] % 32);
+__device__ static unsigned has_any(const unsigned *set, Bundle bundle) {
+  unsigned any = 0;
+  for (unsigned node : bundle.node)
+    any |= set[node / 32] >> node % 32 & 1;
+  return any;
+}
+
+__global__ void pull(Graph graph, const unsigned *enterable, const unsigned *seen,
+                     unsigned *seen_next, Level next) {
+  unsigned word = thread_index(), fresh = 0, longer = 0;
+  if (word >= WORDS)
+    return;
+  const unsigned *first = graph.first + 32 * word;
+  const Bundle *bundles = (Bundle *)graph.neighbours;
+  for (unsigned left = enterable[word] & ~seen[word]; left; left &= left - 1) {
+    const unsigned *own = first + __ffs(left) - 1;
+    fresh |= (left & -left) * has_any(seen, bundles[own[0]]);
+    longer |= (left & -left) * (own[1] - own[0] > 1);
+  }
+  for (longer &= ~fresh; longer; longer &= longer - 1) {
+    int bit = __ffs(longer) - 1;
+    for (unsigned i = first[bit] + 1; i < first[bit + 1] && !(fresh >> bit & 1); i++)
+      fresh |= has_any(seen, bundles[i]) << bit;
+  }
+  seen_next[word] = seen[word] | fresh;
+  for (unsigned at = reserve(next, __popc(fresh)); fresh && at < ROOM; fresh &= fresh - 1)
+    next.queue[at++] = 32 * word + __ffs(fresh) - 1;
+}
+
+__global__ void find_enterable(Graph graph, unsigned *enterable) {
+  enterable[thread_index() / 32] = __ballot_sync(ALL, graph.degrees[thread_index()]);
+}
+
+__global__ void start_at_node_0(unsigned *seen, unsigned *queue) {
+  if (thread_index() < WORDS)
+    seen[thread_index()] = thread_index() == 0;
+  if (thread_index() == 0)
+    queue[0] = 0;
 }
 
 static void measure_bfs() {
   Graph graph(BUNDLE);
-  unsigned *seen = zeros<unsigned>(WORDS), *queued = zeros<unsigned>(WORDS);
-  unsigned *queue = zeros<unsigned>(graph.units);
-  unsigned long long *levels = zeros<unsigned long long>(REPEATS * MOST_LEVELS);
+  unsigned *seen = zeros<unsigned>(WORDS), *seen_next = zeros<unsigned>(WORDS);
+  unsigned *enterable = zeros<unsigned>(WORDS), *queue = zeros<unsigned>(ROOM);
+  Level next = {zeros<unsigned>(ROOM), zeros<unsigned>(REPEATS * MOST_LEVELS)};
+  find_enterable<<<blocks_for(NODES), THREADS>>>(graph, enterable);
   std::vector<unsigned> sizes;
   double ms = best_ms([&] {
-    for (sizes.clear();;) {
-      fill_queue<<<blocks_for(WORDS), THREADS>>>(graph, seen, queued, queue, levels, sizes.empty());
-      unsigned long long found = fetch(levels++);
-      if (!found)
-        break;
-      sizes.push_back(found >> 32);
-      mark<<<blocks_for((unsigned)found), THREADS>>>(graph, seen, queue, found);
+    sizes.clear();
+    start_at_node_0<<<blocks_for(WORDS), THREADS>>>(seen, queue);
+    for (unsigned count = 1; count; count = fetch(next.size++)) {
+      sizes.push_back(count);
+      if (count <= ROOM) {
+        push<<<PUSH_BLOCKS, THREADS>>>(graph, queue, count, seen, next);
+      } else {
+        pull<<<blocks_for(WORDS), THREADS>>>(graph, enterable, seen, seen_next, next);
+        std::swap(seen, seen_next);
+      }
+      std::swap(queue, next.queue);
     }
   });
   unsigned ours;
