@@ -159,7 +159,7 @@ static _Noreturn void usage(void) {
   fputs("usage: compute-pipeline [--poly C0,C1,...] [--start X] [--staged] [--repeat N]\n"
         "         FILE | --count N\n"
         "Prints an x with C0 + C1 x + ... = y for each y in FILE, or from 1 to N. By default that\n"
-        "is the square root.\n",
+        "is the square root. --staged takes a launch a stage. --repeat reports the best time.\n",
         stderr);
   exit(2);
 }

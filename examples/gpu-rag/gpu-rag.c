@@ -161,7 +161,8 @@ static __warp_async void evaluate(long wanted) {
 static _Noreturn void usage(void) {
   fputs("usage: gpu-rag FOLDER [--model DIR] [--top K] [--tokens N] [--port P | --evaluate N]\n"
         "Answers each line of standard input, or of connections to port P, from the K passages\n"
-        "that match it best. With no model, it only names them.\n",
+        "that match it best. With no model, it only names them. --evaluate instead asks a\n"
+        "sentence from each of N passages, and counts those that find their own.\n",
         stderr);
   exit(2);
 }

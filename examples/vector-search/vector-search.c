@@ -116,6 +116,7 @@ static void parse_header(struct matrix *file, char *header) {
   file->width = sizes[axes == 2];
   if (*at != ')' || axes > 2 || file->width < 1 || file->width > MOST_WIDTH || file->rows >> 39)
     FAIL(1, "%s: want a vector or a matrix, with 1 to %d columns", file->path, MOST_WIDTH);
+  // 'F' starts Python's False.
   if (*value_of(header, "fortran_order") != 'F' && file->rows > 1 && file->width > 1)
     FAIL(1, "%s is in Fortran order; save numpy.ascontiguousarray() of it", file->path);
 }

@@ -138,7 +138,9 @@ static void on_connection(uv_stream_t *listener, int status) {
 int main(int argc, char **argv) {
   uint32_t port = 0;
   if (argc > 2 || (argc == 2 && !parse_number(argv[1], UINT16_MAX, &port))) {
-    fputs("usage: event-loop [PORT]\n", stderr);
+    fputs("usage: event-loop [PORT]\n"
+          "Listens on 127.0.0.1, by default on any free port. Send it 'ping' or 'primes N'.\n",
+          stderr);
     return 2;
   }
   signal(SIGPIPE, SIG_IGN);
