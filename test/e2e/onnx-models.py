@@ -142,6 +142,17 @@ def write_sound() -> None:
     nodes = [node("Neg", "x", "n"), node("Sum", "x x n", "y")]
     write("sum", model(nodes, kind=F16), (large, large))
 
+    # And these for 64 bits.
+    sides, length = tensor("x", [2], [3 << 40, 4 << 40], I64), tensor("y", [1], [5 << 40], I64)
+    write("length", model([node("ReduceL2", "x", "y")], kind=I64), (sides, length))
+    huge = tensor("x", [2], [1 << 62, 1 << 62], I64)
+    for operator, y in ("ReduceLogSum", 43), ("ReduceMean", 1 << 62):
+        write(
+            operator,
+            model([node(operator, "x", "y")], kind=I64),
+            (huge, tensor("y", [1], [y], I64)),
+        )
+
     # Equal scores make each query's result the mean of the values that it sees.
     cube = [1, 1, 2, 1]
     weights = [tensor("k", cube, [1, 1]), tensor("v", cube, [2, 8])]

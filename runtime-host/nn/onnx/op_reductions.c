@@ -38,15 +38,18 @@ static void reduce(struct run *run) {
                       ? wa__onnx_axis_bits(run, axes, x->dims.rank)
                       : (1U << x->dims.rank) - 1;
   int how = run->node->row->how;
+  // The result of these may fit in an integer type where the sum on the way does not.
+  bool is_inexact = how == L2 || how == LOG_SUM || how == LOG_SUM_EXP;
+  wa_tensor *wide = how < L1                                  ? x
+                    : is_inexact && !wa__is_floating(x->type) ? cast(run, x, WA_F64)
+                                                              : widen(run, x);
   if (how < L1) {
     y = wa__onnx_reduce(run, how, x, bits);
   } else if (how == LOG_SUM_EXP) {
-    wa_tensor *peak,
-        *log = log_sum_below_peak(
-            run, wa__is_floating(x->type) ? widen(run, x) : cast(run, x, WA_F64), bits, &peak);
+    wa_tensor *peak, *log = log_sum_below_peak(run, wide, bits, &peak);
     y = apply(run, DO_ADD, log, peak);
   } else {
-    y = widen(run, x);
+    y = wide;
     if (how != LOG_SUM)
       y = how == L1 ? apply(run, DO_ABS, y, nullptr) : apply(run, DO_MULTIPLY, y, y);
     y = wa__onnx_reduce(run, FOLD_SUM, y, bits);
