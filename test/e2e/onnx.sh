@@ -14,7 +14,7 @@ write() {
 case_sound_models() {
   write sound
   "$onnx" test ./*/ --atol 1e-5 >log || { cat log && return 1; }
-  same "$(cat log)" '20 passed, 0 failed, 0 skipped'
+  same "$(cat log)" '23 passed, 0 failed, 0 skipped'
 }
 
 # figure NAME [LINE]: a number from what onnx-tool wrote to `report`, by default in its last line.
