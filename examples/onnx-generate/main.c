@@ -1,4 +1,5 @@
-// Continues a text greedily with a language model in ONNX, such as the GPT-2 that export.py writes.
+// Continues a text greedily with a language model in ONNX, such as the GPT-2 that export_gpt2.py
+// writes.
 //
 // The model takes `input_ids` and gives `logits` first. It may also take `attention_mask`,
 // `position_ids`, and a `past_key_values.NAME` for each output `present.NAME`. Without those last,
@@ -16,7 +17,7 @@
 
 static const char usage[] =
     "usage: onnx-generate --model DIR --prompt TEXT [--tokens N]\n"
-    "DIR has model.onnx and the files of a byte-level BPE tokenizer; export.py makes one.\n";
+    "DIR has model.onnx and the files of a byte-level BPE tokenizer; export_gpt2.py makes one.\n";
 
 enum { DEFAULT_TOKENS = 50, MOST_TOKENS = 1 << 20 };
 

@@ -1,1 +1,1 @@
-../../examples/onnx-generate/export.py
+../../examples/onnx-generate/export_gpt2.py

@@ -1,6 +1,6 @@
 """Exports a causal language model of transformers, such as GPT-2, for onnx-generate.
 
-Usage: export.py MODEL FOLDER
+Usage: export_gpt2.py MODEL FOLDER
 
 MODEL is a folder, or a name on Hugging Face such as openai-community/gpt2. FOLDER gets model.onnx
 and the tokenizer. It needs torch, transformers 5, onnx and onnxscript.
