@@ -138,10 +138,12 @@ static struct wa__task *renew(struct wa__task *task, uint64_t generation, uint32
 }
 
 struct wa__task *wa__task_create_for(uint32_t worker) {
-  // Pairs with wa__task_keep().
-  struct wa__task *task = wa__deref(__atomic_exchange_n(&kept[worker], 0, __ATOMIC_ACQUIRE));
-  task = task ? renew(task, __atomic_load_n(&task->state, __ATOMIC_RELAXED) >> 32, WA__ACTIVE)
-              : wa__task_create(WA__ACTIVE);
+  // Pairs with wa__task_keep(). The test is of the reference: given one of wa__deref()'s result,
+  // ptxas 13.0 at -O3 made code that compared a register before it had been cleared.
+  wa__ref ref = __atomic_exchange_n(&kept[worker], 0, __ATOMIC_ACQUIRE);
+  struct wa__task *task = ref ? wa__at(ref) : wa__task_create(WA__ACTIVE);
+  if (ref)
+    renew(task, __atomic_load_n(&task->state, __ATOMIC_RELAXED) >> 32, WA__ACTIVE);
   if (task)
     task->home = worker;
   return task;
