@@ -25,7 +25,8 @@ set(CMAKE_CXX_COMPILER ${WA_CLANG}++ CACHE FILEPATH "The C++ compiler")
 
 find_program(WA_CCACHE ccache)
 if(WA_CCACHE)
-  # With relative paths, checkouts share their results.
-  set(CMAKE_C_COMPILER_LAUNCHER env CCACHE_BASEDIR=${CMAKE_CURRENT_SOURCE_DIR} ${WA_CCACHE})
+  # With relative paths, checkouts share their results. Precompiled headers need the sloppiness.
+  set(CMAKE_C_COMPILER_LAUNCHER env CCACHE_BASEDIR=${CMAKE_CURRENT_SOURCE_DIR}
+                                CCACHE_SLOPPINESS=pch_defines,time_macros ${WA_CCACHE})
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_C_COMPILER_LAUNCHER})
 endif()

@@ -208,12 +208,10 @@ static int command(const char *name, char **words, int count, struct options *op
 }
 
 int main(int argc, char **argv) {
-  static const struct option known[] = {{"runs", required_argument, nullptr, 'n'},
-                                        {"rtol", required_argument, nullptr, 'r'},
-                                        {"atol", required_argument, nullptr, 'a'},
-                                        {"help", no_argument, nullptr, 'h'},
-                                        {"version", no_argument, nullptr, 'V'},
-                                        {}};
+  static const struct option known[] = {
+      {"runs", required_argument, nullptr, 'n'}, {"rtol", required_argument, nullptr, 'r'},
+      {"atol", required_argument, nullptr, 'a'}, {"help", no_argument, nullptr, 'h'},
+      {"version", no_argument, nullptr, 'V'},    {}};
   static struct options options = {.runs = 100, .relative = 1e-3, .absolute = 1e-7};
   options.outputs = allocate(argc, sizeof(char *));
   for (int option; (option = getopt_long(argc, argv, "o:h", known, nullptr)) != -1;) {
