@@ -43,11 +43,12 @@ static int choose_shape(struct wa__device *device, struct wa__code *code,
 }
 
 static int start_threads(struct wa__device *device, struct wa__code *code,
-                         const struct wa__config *config) {
+                         const struct wa__settings *settings, const struct wa__config *config) {
   int error = wa__drive_prepare(device, code, config->control);
   if (error)
     return error;
-  error = wa__server_start(config->hostcall, !device->backend->is_gpu);
+  error = wa__server_start(config->hostcall, (uint32_t)settings->hostcall_slots,
+                           !device->backend->is_gpu);
   if (error)
     return wa__fail(error, "cannot start the hostcall server: %s", strerror(-error));
   return wa__watch_for_ending(wa__drive_interrupt);
@@ -84,6 +85,6 @@ int main(int, char **argv) {
   config->seed = (uint32_t)settings.seed;
   config->tracing = settings.trace_path != nullptr;
 
-  require(start_threads(device, code, config));
+  require(start_threads(device, code, &settings, config));
   wa__drive(config, &shape);
 }

@@ -78,7 +78,7 @@ static int check(int result, const char *what) {
   case WA__CU_INVALID_CLUSTER_SIZE:
     return fail(result, -EINVAL, what);
   default:
-    return fail_with_fault(result);
+    return wa__cuda_is_sticky(result) ? fail_with_fault(result) : fail(result, -EREMOTEIO, what);
   }
 }
 
@@ -265,7 +265,7 @@ static int cuda_allocate(struct wa__device *device, enum wa__memory kind, uint64
   unsigned flags = WA__CU_MEMHOSTALLOC_PORTABLE | WA__CU_MEMHOSTALLOC_DEVICEMAP;
   int result = BESIDE_CAPTURES(device, mapped ? driver.cuMemHostAlloc(memory, bytes, flags)
                                               : driver.cuMemAlloc(memory, bytes));
-  if (result >= WA__CU_ILLEGAL_ADDRESS && result < WA__CU_NOT_PERMITTED)
+  if (wa__cuda_is_sticky(result))
     return fail_with_fault(result);
   if (result) {
     struct wa__cuda_error error = wa__cuda_describe(&driver, result);

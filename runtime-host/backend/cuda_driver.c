@@ -38,6 +38,26 @@ int wa__cuda_driver_open(struct wa__cuda_driver *driver) {
   return 0;
 }
 
+bool wa__cuda_is_sticky(int result) {
+  switch (result) {
+  case WA__CU_DEINITIALIZED:
+  case WA__CU_ECC_UNCORRECTABLE:
+  case WA__CU_NVLINK_UNCORRECTABLE:
+  case WA__CU_CONTAINED:
+  case WA__CU_ILLEGAL_ADDRESS:
+  case WA__CU_LAUNCH_TIMEOUT:
+  case WA__CU_CONTEXT_IS_DESTROYED:
+  case WA__CU_ASSERT:
+  case WA__CU_HARDWARE_STACK_ERROR ... WA__CU_LAUNCH_FAILED:
+  case WA__CU_TENSOR_MEMORY_LEAK:
+  case WA__CU_MPS_CLIENT_TERMINATED:
+  case WA__CU_EXTERNAL_DEVICE:
+    return true;
+  default:
+    return false;
+  }
+}
+
 struct wa__cuda_error wa__cuda_describe(const struct wa__cuda_driver *driver, int result) {
   struct wa__cuda_error error = {};
   if (driver->cuGetErrorName(result, &error.name) || driver->cuGetErrorString(result, &error.text))

@@ -106,10 +106,14 @@ enum wa__cu_result {
   WA__CU_SUCCESS = 0,
   WA__CU_INVALID_VALUE = 1,
   WA__CU_OUT_OF_MEMORY = 2,
+  WA__CU_DEINITIALIZED = 4,
   WA__CU_NO_DEVICE = 100,
   WA__CU_INVALID_CONTEXT = 201,
   WA__CU_NO_BINARY_FOR_GPU = 209,
+  WA__CU_ECC_UNCORRECTABLE = 214,
+  WA__CU_NVLINK_UNCORRECTABLE = 220,
   WA__CU_UNSUPPORTED_PTX_VERSION = 222,
+  WA__CU_CONTAINED = 226,
   WA__CU_INVALID_HANDLE = 400,
   WA__CU_ILLEGAL_STATE = 401,
   WA__CU_NOT_FOUND = 500,
@@ -117,11 +121,17 @@ enum wa__cu_result {
   WA__CU_ILLEGAL_ADDRESS = 700,
   WA__CU_LAUNCH_OUT_OF_RESOURCES = 701,
   WA__CU_LAUNCH_TIMEOUT = 702,
-  WA__CU_HARDWARE_STACK_ERROR = 714,
+  WA__CU_CONTEXT_IS_DESTROYED = 709,
+  WA__CU_ASSERT = 710,
+  WA__CU_HARDWARE_STACK_ERROR = 714, ///< From here to the next, all are a kernel's exceptions.
+  WA__CU_LAUNCH_FAILED = 719,
+  WA__CU_TENSOR_MEMORY_LEAK = 721,
   WA__CU_NOT_PERMITTED = 800,
   WA__CU_NOT_SUPPORTED = 801,
+  WA__CU_MPS_CLIENT_TERMINATED = 810,
   WA__CU_FIRST_CAPTURE_ERROR = 900,
   WA__CU_LAST_CAPTURE_ERROR = 908,
+  WA__CU_EXTERNAL_DEVICE = 911,
   WA__CU_INVALID_CLUSTER_SIZE = 912,
 };
 
@@ -156,6 +166,10 @@ enum wa__cu_device_attribute {
 
 /// Opens libcuda.so.1 and fills `driver`. Gives -ENODEV if it is missing or too old.
 int wa__cuda_driver_open(struct wa__cuda_driver *driver);
+
+/// Whether the context is of no more use after `result`, so that every later call would give it
+/// too.
+bool wa__cuda_is_sticky(int result);
 
 struct wa__cuda_error {
   const char *name;

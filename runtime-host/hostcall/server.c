@@ -18,7 +18,6 @@ enum {
   SHARED_SPIN_NS = 100000,
   LONGEST_SLEEP_NS = 2000000, // the device cannot wake this thread, so this bounds a first call
   LOOP_PERIOD_NS = 4000,      // between system calls that look for I/O, while spinning
-  FEWEST_SLOTS = 4,
   NS_PER_S = 1000000000,
 };
 
@@ -224,20 +223,8 @@ int wa__server_open(struct wa__hostcall_area *area, uint32_t slots) {
   return error;
 }
 
-// Small rings put the protocol under strain, for tests.
-static uint32_t chosen_slots(void) {
-  const char *text = getenv("WA_HOSTCALL_SLOTS");
-  if (!text || !text[0])
-    return WA__RING_SLOTS;
-  char *end;
-  unsigned long slots = strtoul(text, &end, 10);
-  if (*end || slots < FEWEST_SLOTS || slots > WA__RING_SLOTS || (slots & (slots - 1)))
-    wa__server_die("WA_HOSTCALL_SLOTS must be a power of two from 4 to 32768");
-  return (uint32_t)slots;
-}
-
-int wa__server_start(struct wa__hostcall_area *area, bool shares_cpu) {
-  int error = wa__server_open(area, chosen_slots());
+int wa__server_start(struct wa__hostcall_area *area, uint32_t slots, bool shares_cpu) {
+  int error = wa__server_open(area, slots ? slots : WA__RING_SLOTS);
   if (error)
     return error;
   server.shares_cpu = shares_cpu;

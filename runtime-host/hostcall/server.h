@@ -19,9 +19,10 @@ void wa__server_prepare_as_guest(void);
 size_t wa__server_area_bytes(void);
 
 /// Starts the polling thread on `area`, which is page-aligned, before wa__setup is launched.
+/// Each ring has `slots`: a power of two from 4 to WA__RING_SLOTS, or 0 for the most.
 /// `shares_cpu` says that the device is emulated, so that spinning would slow it down.
 /// Returns 0 or a negative errno code.
-int wa__server_start(struct wa__hostcall_area *area, bool shares_cpu);
+int wa__server_start(struct wa__hostcall_area *area, uint32_t slots, bool shares_cpu);
 
 enum { WA__MAX_AREAS = 128 };
 

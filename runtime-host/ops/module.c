@@ -112,7 +112,8 @@ static int serve(struct wa__config *config) {
   } else {
     wa__server_prepare_as_guest();
     wa__server_listen(wa__ops_backend->nudge);
-    error = wa__server_start(config->hostcall, !wa__ops_backend->is_gpu);
+    error = wa__server_start(config->hostcall, (uint32_t)wa__ops_settings.hostcall_slots,
+                             !wa__ops_backend->is_gpu);
     staging = error ? nullptr : config->staging;
   }
   config->staging = staging;

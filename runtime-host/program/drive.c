@@ -121,7 +121,7 @@ static int run_launch(const struct wa__host_request *request) {
     error =
         start_kernel(arguments + header->argument_bytes,
                      (struct wa__launch){nullptr, shape, arguments, header->argument_bytes, false});
-  if (error == -EIO)
+  if (error == -EIO || error == -EREMOTEIO) // A task could not learn the cause.
     wa__end_with_fault(wa__last_error());
   if (!error)
     wait_for_kernel();

@@ -14,6 +14,7 @@ struct wa__settings {
   uint64_t slice_ms;
   uint64_t poison;
   uint64_t cpu_devices;
+  uint64_t hostcall_slots;
   const char *trace_path;
 };
 

@@ -42,7 +42,8 @@ case_bad_settings() {
   local setting
   for setting in WA_BACKEND=gpu WA_HEAP=lots WA_HEAP=1K WA_HEAP=65G WA_HEAP=1MB WA_HEAP=-1 \
     WA_HEAP=17179869185G WA_STACK=0 WA_BLOCKS=0 WA_BLOCKS=1K WA_SEED=4294967296 WA_SEED=0x1 \
-    WA_SLICE_MS=0.5 WA_POISON=yes 'WA_BLOCKS=%s%n'; do
+    WA_SLICE_MS=0.5 WA_POISON=yes WA_HOSTCALL_SLOTS=2 WA_HOSTCALL_SLOTS=12 WA_HOSTCALL_SLOTS=65536 \
+    'WA_BLOCKS=%s%n'; do
     (export "${setting?}" && exits 71 nothing)
     occurs 1 "${setting%%=*} is '${setting#*=}', but must be" errors
     same "$(<output)" ""

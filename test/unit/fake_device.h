@@ -48,13 +48,13 @@ static inline void pause_since(int64_t start_ms) {
   usleep(10);
 }
 
-static inline void start_device(void) {
+static inline void start_device(uint32_t slots) {
   wa__server_prepare();
   device.area = mmap(NULL, wa__server_area_bytes(), PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   assert_true(device.area != MAP_FAILED);
   device.next_message = device.next_reply = (uint32_t)WA__FIRST_TICKET;
-  assert_int_equal(wa__server_start(device.area, true), 0);
+  assert_int_equal(wa__server_start(device.area, slots, true), 0);
 }
 
 static inline void stop_device(void) {

@@ -15,14 +15,13 @@ static char *pattern, *scratch;
 static int saved_output;
 
 static int set_up(void **) {
-  start_device();
+  start_device(0);
   return 0;
 }
 
 static int set_up_tiny_rings(void **) {
-  setenv("WA_HOSTCALL_SLOTS", "4", 1);
-  start_device();
-  return unsetenv("WA_HOSTCALL_SLOTS");
+  start_device(4);
+  return 0;
 }
 
 static int tear_down(void **) {
@@ -50,7 +49,7 @@ static void start_with_output(int fd) {
   fflush(stdout);
   dup2(fd, 1);
   close(fd);
-  start_device();
+  start_device(0);
   dup2(saved_output, 1);
 }
 
@@ -407,7 +406,7 @@ static void a_terminal_is_read_without_changing_its_flags(void **) {
   if (master < 0 || unlockpt(master) != 0)
     skip();
   int terminal = open(ptsname(master), O_RDWR | O_NOCTTY);
-  start_device();
+  start_device(0);
   struct call read = {
       .service = WA__SERVICE_READ, .target = terminal, .output = scratch, .output_size = 99};
   start(&read);
@@ -460,7 +459,7 @@ static void hand_to_thread(struct wa__host_request *request, void *thread) {
 static void another_thread_answers_and_wakes_the_sleeper(void **) {
   pthread_t thread;
   wa__server_add(WA__SERVICE_LAUNCH, hand_to_thread, &thread);
-  start_device();
+  start_device(0);
   assert_int_equal(CALL(LAUNCH, .argument = 6, .input = pattern + 1, .input_size = 200001,
                         .output = scratch + 2, .output_size = 150000),
                    7);

@@ -70,6 +70,7 @@ static int number_in(const char *variable) {
 
 static int join(const struct launcher *launcher) {
   const char *chosen = getenv("WA_MPI_LIBRARY");
+  chosen = chosen && *chosen ? chosen : nullptr;
   const char *name = chosen ? chosen : launcher->libraries[0];
   void *library = dlopen(name, RTLD_NOW | RTLD_GLOBAL); // Its plugins need its symbols.
   if (!library && !chosen)

@@ -2,6 +2,7 @@
 // LINT: host
 #include "test.h"
 
+#include <dlfcn.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -109,6 +110,21 @@ CASE(alone, a_full_device_gets_its_cache_back) {
   wa_buffer_release(buffer);
   SUCCEEDS(finish(job));
   FAILS(wa_run(wa_op_zeros(2ULL << 30), nullptr), -ENOMEM, "cannot allocate 2147483648 bytes");
+}
+
+// For the fake driver. The numbers are those of cuda.h, but for one that it has yet to use.
+CASE(alone, only_a_sticky_error_lasts) {
+  enum { MISALIGNED_ADDRESS = 716 };
+  static const int passing[] = {304, 705, 720, 802, 999, 12345};
+  int *error = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "fake_cuda_fill_error");
+  for (size_t i = 0; i < sizeof passing / sizeof *passing; i++) {
+    *error = passing[i];
+    FAILS(wa_run(wa_op_zeros(4), nullptr), -EREMOTEIO, "cannot fill");
+    *error = 0;
+    SUCCEEDS(wa_run(wa_op_zeros(4), nullptr));
+  }
+  *error = MISALIGNED_ADDRESS;
+  FAILS(wa_run(wa_op_zeros(4), nullptr), -EIO, "the GPU faulted");
 }
 
 CASE(alone, no_device_is_an_error) {

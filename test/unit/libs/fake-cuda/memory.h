@@ -84,7 +84,11 @@ int cuMemcpyAsync(void *to, const void *from, size_t bytes, wa__cu_stream *strea
              ?: verdict(engine->copy(engine_device, add_work(stream)->native, to, from, bytes));
 }
 
+int fake_cuda_fill_error; // What fills give, unless it is 0.
+
 static int fill(void *to, uint32_t item, size_t item_bytes, size_t count, wa__cu_stream *stream) {
+  if (fake_cuda_fill_error)
+    return fake_cuda_fill_error;
   wa__cu_context *context = owner(to, count * item_bytes);
   REQUIRE((uintptr_t)to % item_bytes == 0 && (!context || context == current));
   return sticky()
