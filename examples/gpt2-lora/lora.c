@@ -88,6 +88,7 @@ static int save_config(const struct lora *lora, const char *path) {
 }
 
 static int save_tensors(const struct lora *lora, const char *path) {
+  static const char *const metadata[] = {"format", "pt", "warpasync.adapter.version", "1", nullptr};
   size_t count = 2 * (size_t)lora->config.layers;
   wa_array *arrays = calloc(count, sizeof *arrays);
   char (*names)[sizeof NAME + 8] = calloc(count, sizeof *names);
@@ -107,7 +108,7 @@ static int save_tensors(const struct lora *lora, const char *path) {
       next += rows * columns;
     }
     if ((result = wa_run(wa_pass_finish(pass), &(wa_policy){.device = device})) == 0)
-      result = wa_safetensors_save(path, arrays, count, (const char *[]){"format", "pt", nullptr});
+      result = wa_safetensors_save(path, arrays, count, metadata);
   }
   free(arrays);
   free(names);

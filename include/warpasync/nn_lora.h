@@ -15,8 +15,9 @@ extern "C" {
 wa_layer *wa_lora(wa_pass *pass, wa_layer *base, wa_tensor *down, wa_tensor *up, float scale);
 
 /// As wa_gpt2_weights_open(), with an adapter added to the matrices before they are rounded.
-/// `adapter` is NULL, or a folder as peft saves one. It gives -ENOTSUP if both the weights in
-/// `folder` and `dtype` are int4, since a second rounding would undo the adapter.
+/// `adapter` is NULL, or a folder as peft saves one. It gives -ENOTSUP for an adapter in a later
+/// release's format; and if both the weights in `folder` and `dtype` are int4, since a second
+/// rounding would undo the adapter.
 int wa_gpt2_weights_open_adapted(const char *folder, const char *adapter, wa_dtype dtype,
                                  wa_gpt2_weights **weights);
 

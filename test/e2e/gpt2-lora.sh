@@ -73,6 +73,7 @@ case_bad_adapters() {
   refuses "absent/adapter_config.json" score --adapter absent
   refuses "r and the model imply [4, 128]" edited 's/"r": 8/"r": 4/' json
   refuses "use_dora is true" edited 's/"r":/"use_dora": true, &/' json
+  refuses "needs a later release" edited 's/\(adapter.version":"\)1/\12/' safetensors
   refuses "lora_alpha is missing" edited 's/lora_alpha/other/' json
   refuses "h.1.attn.c_attn.lora_B.weight' is not one of a pair" \
     edited 's/h.1.attn.c_attn.lora_A/h.7.attn.c_attn.lora_A/' safetensors

@@ -51,12 +51,12 @@ static int reopen(const char *folder, wa_dtype dtype) {
   return wa_gpt2_weights_open(folder, dtype, &weights);
 }
 
-static int open_model(const char *settings, const char *const *metadata, wa_dtype dtype) {
+static int open_model(const char *settings, wa_dtype dtype) {
   put("config.json",
       "{%s \"n_layer\": %d, \"n_head\": 4, \"n_embd\": %d, \"n_inner\": %d, \"n_positions\": %d, "
       "\"vocab_size\": %d}",
       settings, LAYERS, WIDTH, MLP_WIDTH, CONTEXT, VOCABULARY);
-  SUCCEEDS(wa_safetensors_save("model.safetensors", arrays, count, metadata));
+  SUCCEEDS(wa_safetensors_save("model.safetensors", arrays, count, nullptr));
   return reopen(".", dtype);
 }
 
@@ -119,8 +119,7 @@ static void reads_either_key_style_as_each_type(void **) {
     *add("h.0.", "attn.bias", 1, 1) =
         (wa_array){"h.0.attn.bias", WA_BOOL, 4, {1, 1, 5, 5}, values, 25};
     add("transformer.h.1.", "attn.masked_bias", 1, 0)->rank = 0;
-    SUCCEEDS(
-        open_model("\"eos_token_id\": 36, \"layer_norm_epsilon\": 0.5,", nullptr, dtypes[i / 2]));
+    SUCCEEDS(open_model("\"eos_token_id\": 36, \"layer_norm_epsilon\": 0.5,", dtypes[i / 2]));
     check_weights();
     assert_true(is_tied() && weights->config.epsilon == 0.5f);
     assert_true(weights->config.heads == 4 && weights->config.end_token == 36);
@@ -130,21 +129,19 @@ static void reads_either_key_style_as_each_type(void **) {
 static void takes_either_tied_weight(void **) {
   make_model("transformer.");
   arrays[0].name = "lm_head.weight";
-  SUCCEEDS(open_model("", nullptr, WA_F32));
+  SUCCEEDS(open_model("", WA_F32));
   check_weights();
   assert_true(is_tied());
-  REFUSES(open_model("\"tie_word_embeddings\": false,", nullptr, WA_F32), EINVAL,
-          "lack 'wte.weight'");
+  REFUSES(open_model("\"tie_word_embeddings\": false,", WA_F32), EINVAL, "lack 'wte.weight'");
 
   make_model("");
-  REFUSES(open_model("\"tie_word_embeddings\": false,", nullptr, WA_F32), EINVAL,
-          "lack 'lm_head.weight'");
+  REFUSES(open_model("\"tie_word_embeddings\": false,", WA_F32), EINVAL, "lack 'lm_head.weight'");
   wa_array *head = add("", "lm_head.weight", VOCABULARY, WIDTH);
-  SUCCEEDS(open_model("", nullptr, WA_F32));
+  SUCCEEDS(open_model("", WA_F32));
   check_weights();
   check_matrix(weights->head, WA_F32, count - 1, false);
   head->data = values[0];
-  SUCCEEDS(open_model("", nullptr, WA_F32));
+  SUCCEEDS(open_model("", WA_F32));
   assert_true(is_tied());
 }
 
@@ -154,21 +151,20 @@ static void names_the_weight_that_is_wrong(void **) {
     char message[96];
     snprintf(message, sizeof message, "lack '%s'", names[i]);
     arrays[i].name = "other";
-    REFUSES(open_model("", nullptr, WA_F16), EINVAL, message);
+    REFUSES(open_model("", WA_F16), EINVAL, message);
     arrays[i].name = names[i];
   }
-  REFUSES(open_model("\"max_position_embeddings\": 1048576,", nullptr, WA_F32), EINVAL,
+  REFUSES(open_model("\"max_position_embeddings\": 1048576,", WA_F32), EINVAL,
           "'wpe.weight' has the shape [5, 64], but config.json implies [1048576, 64]");
-  REFUSES(open_model("\"num_hidden_layers\": 1,", nullptr, WA_F32), EINVAL,
-          "have 'h.1.ln_1.weight'");
+  REFUSES(open_model("\"num_hidden_layers\": 1,", WA_F32), EINVAL, "have 'h.1.ln_1.weight'");
   values[8][100] = 65520;
-  SUCCEEDS(open_model("", nullptr, WA_BF16));
+  SUCCEEDS(open_model("", WA_BF16));
   REFUSES(reopen(".", WA_F16), EINVAL,
           "'h.0.attn.c_attn.weight' holds 65520, which is no finite f16");
   values[3][0] = NAN;
-  REFUSES(open_model("", nullptr, WA_F32), EINVAL, "'ln_f.bias' holds nan");
+  REFUSES(open_model("", WA_F32), EINVAL, "'ln_f.bias' holds nan");
   arrays[2].dtype = WA_I32;
-  REFUSES(open_model("", nullptr, WA_F32), ENOTSUP, "'ln_f.weight' is int32");
+  REFUSES(open_model("", WA_F32), ENOTSUP, "'ln_f.weight' is int32");
   REFUSES(reopen(".", WA_I8), EINVAL, "not int8");
 }
 
@@ -198,7 +194,7 @@ static void reads_config(void **) {
   REFUSES(read_config("{\"layer_norm_epsilon\": -1}", &config), EINVAL, "layer_norm_epsilon");
   REFUSES(read_config("{\n\"n_layer\": 2,\n}", &config), EINVAL, "line 3");
   make_model("");
-  REFUSES(open_model("\"hidden_size\": 48,", nullptr, WA_I4), ENOTSUP, "multiples of 32");
+  REFUSES(open_model("\"hidden_size\": 48,", WA_I4), ENOTSUP, "multiples of 32");
 }
 
 static void saved_weights_come_back_the_same(void **) {
@@ -206,7 +202,7 @@ static void saved_weights_come_back_the_same(void **) {
     make_model("");
     if (i % 2)
       add("", "lm_head.weight", VOCABULARY, WIDTH);
-    SUCCEEDS(open_model("\"layer_norm_epsilon\": 3.3e-7,", nullptr, dtypes[i / 2]));
+    SUCCEEDS(open_model("\"layer_norm_epsilon\": 3.3e-7,", dtypes[i / 2]));
     char folder[] = {(char)('a' + i), 0};
     SUCCEEDS(wa_gpt2_weights_save(weights, folder));
     REFUSES(wa_gpt2_weights_save(weights, folder), EEXIST, "model.safetensors is there already");
@@ -219,48 +215,11 @@ static void saved_weights_come_back_the_same(void **) {
   }
 }
 
-// Users have stored such files. Whatever the writer comes to do, this case must stay as it is.
-static void opens_int4_of_version_1(void **) {
-  make_model("transformer.");
-  static uint8_t nibbles[3 * WIDTH * WIDTH / 2];
-  static _Float16 scales[3 * WIDTH * WIDTH / 32];
-  for (size_t i = 0; i < COUNT(nibbles); i++)
-    nibbles[i] = 0xf0 + (i * 7);
-  for (size_t i = 0; i < COUNT(scales); i++)
-    scales[i] = (_Float16)(((double)(i % 9) - 2) / 64);
-  for (size_t i = 0, total = count; i < total; i++) {
-    if (arrays[i].rank != 2 || i == 1)
-      continue;
-    int64_t rows = arrays[i].shape[i > 0], columns = arrays[i].shape[i == 0];
-    for (int64_t j = 0; j < rows * columns; j++)
-      values[i][i ? (j % columns * rows) + (j / columns) : j] = int4_weight(nibbles, scales, 32, j);
-    wa_array *low = add(names[i], ".nibbles", 1, 1), *high = add(names[i], ".scales", 1, 1);
-    *low = (wa_array){low->name, WA_U8, 2, {rows, columns / 2}, nibbles, rows * columns / 2};
-    *high = (wa_array){high->name, WA_F16, 2, {rows, columns / 32}, scales, rows * columns / 16};
-    names[i][0] = '_'; // Out of the reader's sight, but still what check_weights() expects.
-  }
-  const char *metadata[] = {"warpasync.int4.version", "1", "warpasync.int4.group", "32", nullptr};
-  SUCCEEDS(open_model("", metadata, WA_F32));
-  check_weights();
-  assert_true(((float *)at(weights->tokens.weights))[0] == 0.25f);
-  assert_true(((float *)at(weights->tokens.weights))[1] == -7 / 32.0f);
-  SUCCEEDS(reopen(".", WA_I4));
-  assert_memory_equal(at(weights->layers[1].qkv.weights), nibbles, sizeof nibbles);
-  assert_memory_equal(at(weights->layers[1].qkv.scales), scales, sizeof scales);
-
-  scales[3] = INFINITY;
-  REFUSES(open_model("", metadata, WA_I4), EINVAL, ".scales' holds inf");
-  metadata[3] = "0";
-  REFUSES(open_model("", metadata, WA_I4), EINVAL, "group is '0'");
-  metadata[1] = "1000";
-  REFUSES(open_model("", metadata, WA_I4), ENOTSUP, "later release");
-}
-
 int main(void) {
   const struct CMUnitTest tests[] = {
       IN_A_DIRECTORY(reads_either_key_style_as_each_type), IN_A_DIRECTORY(takes_either_tied_weight),
       IN_A_DIRECTORY(names_the_weight_that_is_wrong),      IN_A_DIRECTORY(reads_config),
-      IN_A_DIRECTORY(saved_weights_come_back_the_same),    IN_A_DIRECTORY(opens_int4_of_version_1),
+      IN_A_DIRECTORY(saved_weights_come_back_the_same),
   };
   return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -71,6 +71,11 @@ int wa__check_choices(const char *path, const json_t *root, const struct wa__jso
 /// Replaces `path` with the parts, whole or not at all.
 int wa__write_file(const char *path, const struct wa__bytes *parts, size_t count);
 
+/// Whether the metadata has a format version under `key`, as 1 or 0. It refuses any version but 1,
+/// calling the contents `what`.
+int wa__check_version(const wa_safetensors *file, const char *path, const char *key,
+                      const char *what);
+
 /// How safetensors spells a type, or NULL.
 const char *wa__dtype_code(wa_dtype dtype);
 

@@ -23,12 +23,26 @@ static int check_kind(const char *path, const json_t *root) {
   return wa__check_choices(path, root, settings, sizeof settings / sizeof *settings, "LoRA's");
 }
 
-static int read_config(struct wa__gpt2_adapter *adapter) {
+// peft's own files have no version, and are read as version 1.
+static int open_tensors(struct wa__gpt2_adapter *adapter) {
+  char path[PATH_MAX];
+  size_t stored;
+  int result = wa__join_path(path, adapter->folder, "adapter_model.safetensors");
+  if (result < 0 || (result = wa_safetensors_open(path, &adapter->file)) < 0 ||
+      (result = wa__check_version(adapter->file, path, "warpasync.adapter.version", "an adapter")) <
+          0)
+    return result;
+  wa_safetensors_arrays(adapter->file, &stored);
+  return stored ? 0 : WA__REFUSE(-EINVAL, "%s has no tensors", path);
+}
+
+// The version comes before the settings, since a later one may have others.
+static int open_files(struct wa__gpt2_adapter *adapter) {
   char path[PATH_MAX];
   json_auto_t *root = nullptr;
   int result = wa__join_path(path, adapter->folder, "adapter_config.json");
   if (result < 0 || (result = wa__read_json(path, &root)) < 0 ||
-      (result = check_kind(path, root)) < 0)
+      (result = open_tensors(adapter)) < 0 || (result = check_kind(path, root)) < 0)
     return result;
   const json_t *rank = wa__json_member(root, "r"), *alpha = wa__json_member(root, "lora_alpha");
   double r = json_number_value(rank);
@@ -79,19 +93,14 @@ static int check_array(const struct wa__gpt2_adapter *adapter, const wa_array *a
 
 int wa__gpt2_adapter_open(struct wa__gpt2_adapter *adapter, const struct wa__gpt2_part *parts,
                           size_t count) {
-  char path[PATH_MAX];
-  int result = read_config(adapter);
-  if (result < 0 ||
-      (result = wa__join_path(path, adapter->folder, "adapter_model.safetensors")) < 0 ||
-      (result = wa_safetensors_open(path, &adapter->file)) < 0)
+  int result = open_files(adapter);
+  if (result < 0)
     return result;
   size_t stored;
   const wa_array *arrays = wa_safetensors_arrays(adapter->file, &stored);
-  if (stored == 0)
-    return WA__REFUSE(-EINVAL, "%s has no tensors", path);
   bool *is_used = calloc(stored, sizeof *is_used);
   if (!is_used)
-    return wa__no_memory(path);
+    return wa__no_memory(adapter->folder);
   for (const struct wa__gpt2_part *part = parts; part < parts + count && result == 0; part++) {
     const wa_array *down = find(adapter, part, 'A'), *up = find(adapter, part, 'B');
     if (down && up && (result = check_array(adapter, down, adapter->rank, part->columns)) == 0) {

@@ -40,14 +40,12 @@ static bool is_stored(const struct reader *reader, const char *name) {
 }
 
 static int read_format(struct reader *reader) {
-  const char *version = wa_safetensors_metadata(reader->file, WA__INT4_VERSION_KEY);
-  const char *group = wa_safetensors_metadata(reader->file, WA__INT4_GROUP_KEY);
-  if (version && strcmp(version, WA__INT4_VERSION) != 0)
-    return WA__REFUSE(-ENOTSUP,
-                      "%s: the int4 weights have format version '%.20s', which needs a later "
-                      "release of warpasync",
-                      reader->folder, version);
-  if (version) {
+  int is_int4 =
+      wa__check_version(reader->file, reader->folder, WA__INT4_VERSION_KEY, "int4 weights");
+  if (is_int4 < 0)
+    return is_int4;
+  if (is_int4) {
+    const char *group = wa_safetensors_metadata(reader->file, WA__INT4_GROUP_KEY);
     char *end = nullptr;
     long size = group ? strtol(group, &end, 10) : 0;
     if (size <= 0 || size > INT32_MAX || size % 32 || *end)
@@ -56,10 +54,10 @@ static int read_format(struct reader *reader) {
     reader->stored_group = (int32_t)size;
   }
   wa_gpt2_weights *weights = reader->weights;
-  int32_t size = version ? reader->stored_group : DEFAULT_GROUP;
+  int32_t size = is_int4 ? reader->stored_group : DEFAULT_GROUP;
   if (weights->dtype == WA_I4)
     weights->group = size;
-  if ((version || weights->group) &&
+  if ((is_int4 || weights->group) &&
       (weights->config.width % size || weights->config.mlp_width % size))
     return WA__REFUSE(-ENOTSUP,
                       "%s: int4 needs widths that are multiples of %d, and these are %d and %d",

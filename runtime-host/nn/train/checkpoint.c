@@ -1,4 +1,5 @@
 // A trainer's entries as a safetensors file, which only the first rank writes or reads.
+#include "nn/files/files.h"
 #include "nn/train/trainer.h"
 
 #include <math.h>
@@ -85,20 +86,19 @@ int wa_trainer_save(wa_trainer *trainer, const char *path) {
 
 static int check_metadata(const wa_trainer *trainer, const char *path, const wa_safetensors *file,
                           int64_t *steps) {
-  const char *found = wa_safetensors_metadata(file, version_key);
-  if (!found)
+  int has_version = wa__check_version(file, path, version_key, "a checkpoint");
+  if (has_version < 0)
+    return has_version;
+  if (!has_version)
     return wa_fail(-EINVAL, "%s is not a checkpoint: its metadata has no %s", path, version_key);
-  if (strcmp(found, version) != 0)
-    return wa_fail(-ENOTSUP, "%s has the format version %.20s; this release reads %s", path, found,
-                   version);
   struct facts facts = facts_of(trainer);
   for (int i = 0; i < FACTS; i++) {
-    found = wa_safetensors_metadata(file, fact_keys[i]);
+    const char *found = wa_safetensors_metadata(file, fact_keys[i]);
     if (!found || strcmp(found, facts.text[i]) != 0)
       return wa_fail(-EINVAL, "%s: its %s is '%.40s', but this run's is '%s'", path, fact_keys[i],
                      found ? found : "", facts.text[i]);
   }
-  found = wa_safetensors_metadata(file, steps_key);
+  const char *found = wa_safetensors_metadata(file, steps_key);
   size_t digits = found ? strspn(found, "0123456789") : 0;
   if (digits == 0 || digits > 18 || found[digits])
     return wa_fail(-EINVAL, "%s: its %s are '%.40s'; want a count", path, steps_key,
