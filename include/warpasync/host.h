@@ -12,7 +12,11 @@
 ///
 /// Any thread may call any function. One that returns an int gives 0, or a negative errno code with
 /// the cause in wa_last_error(). Once a kernel has faulted, every job that has not ended, and every
-/// later one, gives -EIO: as in CUDA, the process cannot use a device again.
+/// later one, gives -EIO: as in CUDA, the process cannot use a device again. Any other error of
+/// the driver's fails only the call or job that met it: -ENOMEM, -EINVAL, or else -EREMOTEIO.
+///
+/// A later release may add members at the end of any struct, where zero keeps today's meaning. So
+/// give each one an initialiser. docs/compatibility.md has all that releases keep.
 #ifndef WARPASYNC_HOST_H
 #define WARPASYNC_HOST_H
 
@@ -142,7 +146,8 @@ typedef struct wa_value {
 /// Gives a copy of `value`, which has at most 64 levels and 2^20 items in all.
 wa_op *wa_op_value(wa_value value);
 
-/// Fails with `code`, a negative errno code, and a message made as by printf().
+/// Fails with `code`, a negative errno code, and a message made as by printf(). -EBUSY, which would
+/// say that the job has not ended, becomes -EAGAIN; a code that is not negative becomes -EINVAL.
 __attribute__((format(printf, 2, 3))) wa_op *wa_op_fail(int code, const char *format, ...);
 
 /// Gives a new buffer on the operation's device, for the work that follows it. It may reuse memory
@@ -196,8 +201,8 @@ wa_op *wa_op_launch(const wa_module *module, const char *kernel, wa_shape shape,
 // and not at all after a failure.
 
 /// A user's own operation: `queue` puts work on `stream`, through wa_stream_handle() or
-/// wa_stream_call(), with the device's context current. It returns 0 or a negative errno code. The
-/// value is empty.
+/// wa_stream_call(), with the device's context current. It returns 0, or a code as for
+/// wa_op_fail(), with the cause set by wa_fail(). The value is empty.
 wa_op *wa_op_custom(int (*queue)(wa_stream *stream, void *context), void *context);
 
 /// `op`, which also keeps `buffer` alive: for one that a custom operation uses, or that a kernel

@@ -117,7 +117,7 @@ enum { WA_MAX_TOKEN_BYTES = 1024, WA_END_OF_TOKENS = -1 };
 /// The state of a stream of tokens that is being decoded. It starts as all zeros.
 typedef struct wa_decoding {
   char text[(3 * WA_MAX_TOKEN_BYTES) + 4]; ///< What the last token completed, and then a zero.
-  unsigned char held[3], held_bytes;
+  unsigned char wa__held[3], wa__held_bytes;
 } wa_decoding;
 
 /// Puts into `state->text` the characters that `id` completes, and returns their size in bytes. The
@@ -161,6 +161,7 @@ typedef struct wa_gpt2_layer {
   wa_gpt2_matrix mlp_in, mlp_out;
 } wa_gpt2_layer;
 
+/// Only the library makes one. The order of the parts within `data` may differ between releases.
 typedef struct wa_gpt2_weights {
   wa_gpt2_config config;
   wa_dtype dtype; ///< Of every matrix, except that with WA_I4 `positions` is f16.
@@ -176,12 +177,13 @@ typedef struct wa_gpt2_weights {
 /// Reads only the folder's config.json.
 int wa_gpt2_config_read(const char *folder, wa_gpt2_config *config);
 
-/// Reads a folder's weights, however they are stored, as WA_F32, WA_F16, WA_BF16 or WA_I4.
+/// Reads a folder's weights, however they are stored, as WA_F32, WA_F16, WA_BF16 or WA_I4. Those in
+/// a later release's format give -ENOTSUP.
 int wa_gpt2_weights_open(const char *folder, wa_dtype dtype, wa_gpt2_weights **weights);
 
 /// Writes model.safetensors and config.json into `folder`, which is made if need be. Opening it as
-/// the same type gives the same bytes, with this release and every later one. A folder that has
-/// either file gives -EEXIST.
+/// the same type gives every weight the same bits, with this release and every later one. A folder
+/// that has either file gives -EEXIST.
 int wa_gpt2_weights_save(const wa_gpt2_weights *weights, const char *folder);
 
 void wa_gpt2_weights_release(wa_gpt2_weights *weights);

@@ -99,6 +99,7 @@ typedef struct wa_trainer wa_trainer;
 /// Each as PyTorch's optimiser of that name.
 typedef enum wa_optimizer { WA_SGD, WA_ADAM, WA_ADAMW } wa_optimizer;
 
+/// For a beta that is really 0, give DBL_MIN.
 typedef struct wa_recipe {
   wa_optimizer optimizer;
   double rate;

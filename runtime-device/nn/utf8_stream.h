@@ -12,8 +12,8 @@ static inline size_t wa__decode_piece(wa_decoding *state, const char *piece, siz
                                       bool last) {
   char window[4];
   size_t filled = 0, taken = 0, written = 0;
-  for (; filled < state->held_bytes; filled++)
-    window[filled] = (char)state->held[filled];
+  for (; filled < state->wa__held_bytes; filled++)
+    window[filled] = (char)state->wa__held[filled];
   for (;;) {
     while (filled < sizeof window && taken < bytes)
       window[filled++] = piece[taken++];
@@ -31,8 +31,8 @@ static inline size_t wa__decode_piece(wa_decoding *state, const char *piece, siz
       window[i] = window[size + i];
   }
   for (size_t i = 0; i < filled; i++)
-    state->held[i] = window[i];
-  state->held_bytes = filled;
+    state->wa__held[i] = window[i];
+  state->wa__held_bytes = filled;
   state->text[written] = 0;
   return written;
 }
