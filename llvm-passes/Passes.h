@@ -10,6 +10,7 @@
 
 #include "llvm/ADT/SmallPtrSet.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
 
 namespace warpasync {
@@ -96,6 +97,20 @@ inline void forEachGlobalIn(llvm::Constant *Root, llvm::SmallPtrSetImpl<llvm::Co
         if (auto *Part = llvm::dyn_cast<llvm::Constant>(Operand))
           Work.push_back(Part);
   }
+}
+
+/// The same for all that the definition of \p G mentions: its initialiser, or its code.
+inline void forEachMention(llvm::GlobalValue &G, llvm::SmallPtrSetImpl<llvm::Constant *> &Seen,
+                           llvm::function_ref<void(llvm::GlobalValue &)> Visit) {
+  auto Follow = [&](llvm::User &U) {
+    for (llvm::Value *Operand : U.operand_values())
+      if (auto *C = llvm::dyn_cast<llvm::Constant>(Operand))
+        forEachGlobalIn(C, Seen, Visit);
+  };
+  Follow(G);
+  if (auto *F = llvm::dyn_cast<llvm::Function>(&G))
+    for (llvm::Instruction &I : llvm::instructions(*F))
+      Follow(I);
 }
 
 } // namespace warpasync

@@ -13,7 +13,6 @@
 #include "Passes.h"
 
 #include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/Support/NVPTXAddrSpace.h"
 
 using namespace llvm;
@@ -23,16 +22,9 @@ using namespace warpasync;
 static SmallPtrSet<GlobalValue *, 16> reachableState(SmallVector<GlobalValue *> Work) {
   SmallPtrSet<GlobalValue *, 16> State;
   SmallPtrSet<Constant *, 32> Seen;
-  auto Follow = [&](Value *V) {
-    if (auto *C = dyn_cast<Constant>(V))
-      forEachGlobalIn(C, Seen, [&](GlobalValue &G) { Work.push_back(&G); });
-  };
   while (!Work.empty()) {
     GlobalValue *G = Work.pop_back_val();
-    for_each(G->operand_values(), Follow);
-    if (auto *F = dyn_cast<Function>(G))
-      for (Instruction &I : instructions(*F))
-        for_each(I.operand_values(), Follow);
+    forEachMention(*G, Seen, [&](GlobalValue &Next) { Work.push_back(&Next); });
     const auto *Variable = dyn_cast<GlobalVariable>(G);
     if (Variable && !Variable->isConstant() &&
         G->getAddressSpace() != NVPTXAS::ADDRESS_SPACE_SHARED)

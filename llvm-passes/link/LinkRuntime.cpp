@@ -14,7 +14,6 @@
 #include "Pipeline.h"
 
 #include "llvm/ADT/StringSet.h"
-#include "llvm/IR/InstIterator.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Support/SourceMgr.h"
@@ -60,26 +59,21 @@ static void request(Module &Program, const GlobalValue &G) {
 static Error loadNeeded(Module &Runtime, const Module &Program) {
   SmallPtrSet<Constant *, 32> Seen;
   SmallVector<GlobalValue *> Work;
-  auto Need = [&](Value *V) {
-    if (auto *C = dyn_cast<Constant>(V))
-      forEachGlobalIn(C, Seen, [&](GlobalValue &G) { Work.push_back(&G); });
-  };
+  auto Need = [&](GlobalValue &G) { Work.push_back(&G); };
   for (GlobalValue &G : Runtime.global_values())
     if (G.hasAppendingLinkage() || (!G.hasLocalLinkage() && Program.getNamedValue(G.getName())))
-      Need(&G);
+      forEachGlobalIn(&G, Seen, Need);
 
   while (!Work.empty()) {
     GlobalValue *G = Work.pop_back_val();
     if (!G->hasLocalLinkage() && !G->hasAppendingLinkage() && defines(Program, G->getName()))
       continue;
-    for_each(G->operand_values(), Need);
     if (auto *F = dyn_cast<Function>(G)) {
       if (Error Failure = F->materialize())
         return Failure;
       routeLibraryCalls(*F);
-      for (Instruction &I : instructions(*F))
-        for_each(I.operand_values(), Need);
     }
+    forEachMention(*G, Seen, Need);
   }
   return Error::success();
 }

@@ -38,18 +38,6 @@ Prebuilt::Prebuilt(StringRef Path, LLVMContext &Context) : Path(Path) {
     fail("cannot read the prebuilt runtime " + Path + ": " + Problem.getMessage());
 }
 
-static void forEachMention(GlobalValue &G, SmallPtrSetImpl<Constant *> &Seen,
-                           function_ref<void(GlobalValue &)> Visit) {
-  auto Follow = [&](Value *V) {
-    if (auto *C = dyn_cast<Constant>(V))
-      forEachGlobalIn(C, Seen, Visit);
-  };
-  for_each(G.operand_values(), Follow);
-  if (auto *F = dyn_cast<Function>(&G))
-    for (Instruction &I : instructions(*F))
-      for_each(I.operand_values(), Follow);
-}
-
 static bool callsIndirectly(const GlobalValue &G) {
   const auto *F = dyn_cast<Function>(&G);
   return F && any_of(instructions(*F), [](const Instruction &I) {
