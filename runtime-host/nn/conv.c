@@ -10,10 +10,6 @@ static const char name[] = "Conv2d";
 
 enum { MOST_TERMS = 1 << 30 };
 
-static bool is_depthwise(const struct wa__filter *filter) {
-  return filter->inputs == 1 && filter->outputs == 1;
-}
-
 /// Weights for tensor cores are [groups * boxes, slices, 64 * 64], and the others have four axes.
 static bool is_boxed(const wa_layer *layer) { return layer->weight->dims.rank == 3; }
 
@@ -25,7 +21,7 @@ struct layout {
 
 static struct layout layout_of(const struct wa__filter *filter) {
   struct layout layout = {.groups = filter->groups, .outputs = filter->outputs};
-  if (is_depthwise(filter))
+  if (wa__is_depthwise(filter))
     layout = (struct layout){.groups = 1, .outputs = filter->groups};
   layout.octets = (int)wa__divide_up(layout.outputs, WA__OCTET);
   layout.columns = (int64_t)layout.groups * layout.octets * WA__OCTET;
@@ -102,7 +98,7 @@ static void run_plain(wa_pass *pass, const wa_layer *conv, const wa_tensor *x, c
     if (*addends[i] && !wa__pixels(*addends[i]).data)
       copies[i] = gather(pass, addends[i], y->dims.size[WA__CHANNEL]);
   struct wa__image_job job = job_for(conv, x, y, &fused);
-  if (!is_depthwise(&conv->filter))
+  if (!wa__is_depthwise(&conv->filter))
     launch_portable(pass, &job);
   else if (!wa__launch_depthwise_3x3(pass, &job))
     wa__launch_octets(pass, &wa__nn_conv, "convolve_depthwise", &job);
@@ -224,7 +220,7 @@ static bool check_norm(wa_pass *pass, const char *who, const wa_layer *norm, int
 
 static bool suits_tensor_cores(const wa_layer *model) {
   const struct wa__filter *filter = &model->filter;
-  return model->type != WA_F32 && !is_depthwise(filter) &&
+  return model->type != WA_F32 && !wa__is_depthwise(filter) &&
          (filter->groups == 1 || (filter->inputs | filter->outputs) % WA__OCTET == 0);
 }
 

@@ -44,6 +44,10 @@ struct wa_layer {
   wa_layer *inner[];
 };
 
+static inline bool wa__is_depthwise(const struct wa__filter *filter) {
+  return filter->inputs == 1 && filter->outputs == 1;
+}
+
 /// A layer of the pass's with the members of `model`. It retains the tensors and `inner`.
 wa_layer *wa__make_layer(wa_pass *pass, const char *who, const wa_layer *model,
                          wa_layer *const *inner, size_t count);

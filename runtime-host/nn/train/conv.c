@@ -17,10 +17,6 @@ struct convolution {
   wa_conv2d_fused steps; ///< Without its tensors.
 };
 
-static bool is_depthwise(const struct wa__filter *filter) {
-  return filter->inputs == 1 && filter->outputs == 1;
-}
-
 /// A new view of `x`, which may be NULL, or an f32 copy that is channels last.
 static wa_tensor *widened(wa_pass *pass, wa_tensor *x, bool takes_any_strides) {
   if (!x || !wa__pass_ok(pass))
@@ -42,7 +38,7 @@ static struct wa__patch_job patch_job(const struct wa__filter *filter, const wa_
                                       const wa_tensor *to) {
   struct wa__patch_job self = {.job = wa__image_job(x, to), .depth = wa__divisor(1)};
   struct wa__image_job *job = &self.job;
-  if (!is_depthwise(filter)) {
+  if (!wa__is_depthwise(filter)) {
     job->groups = filter->groups;
     job->inputs = filter->inputs;
     job->outputs = filter->outputs;
@@ -149,7 +145,7 @@ static void filter_gradients(wa_pass *pass, const struct wa__filter *filter,
   self.gradient = wa__images(slopes);
   self.gradient.in_vectors &= self.job.groups == 1 || self.job.outputs % 4 == 0;
   self.parts = (struct wa__parts){.rows = self.terms + step->wanted[BIAS], .columns = self.columns};
-  bool by_channels = is_depthwise(filter);
+  bool by_channels = wa__is_depthwise(filter);
   wa_shape shape = by_channels
                        ? wa__summing_shape(&self.parts, self.terms)
                        : wa_shape_1d(count_tiles(&self.job, self.parts.rows), WA__IMAGE_THREADS);
