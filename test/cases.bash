@@ -2,7 +2,10 @@
 # `set -e`. The script's arguments may choose some. A case that returns 77 is skipped.
 
 run_cases() {
-  local name names=("$@") work status failed=0
+  local name names=("$@") work status warning failed=0
+  # In a condition, or before && or ||, bash ignores `set -e`, and only a last command could fail.
+  warning=$(set -e; false; echo "FAIL run_cases: its caller's context disables set -e")
+  [[ -z $warning ]] || { echo "$warning" && exit 1; }
   (($#)) || mapfile -t names < <(compgen -A function case_ | cut -c6-)
   work=$(mktemp -d) || exit
   for name in "${names[@]}"; do

@@ -56,4 +56,6 @@ if [[ ${1:-main} == main ]]; then
   ops beside_cublas || status=1
   ops a_second_module_makes_hostcalls || status=1
 fi
-[[ ${1:-} == main ]] || run_cases "$@" && exit "$status"
+[[ ${1:-} != main ]] || exit "$status"
+run_cases "$@"
+exit $(($? || status))
