@@ -2,5 +2,7 @@
 # Models that PyTorch exports, against ONNX Runtime.
 # USES: nn
 # TIMEOUT: 300
-command -v python3 >/dev/null || { echo "there is no python3" && exit 77; }
-exec python3 -B "$WA_E2E/onnx-torch.py" "$@"
+# shellcheck source=test/e2e/pytorch.bash
+source "$WA_E2E/pytorch.bash"
+need_python
+exec "$python" -B "$WA_E2E/onnx-torch.py" "$@"
