@@ -29,8 +29,11 @@ test_scripts() {
   done
 }
 
+# Only clang-tidy uses every core. The others fill those that the last scripts leave idle.
 run_linter_as_test() {
-  run_test_alone "$1" 1200 env -C "$root" "${@:2}"
+  local run=run_test
+  [[ $1 != clang-tidy ]] || run=run_test_alone
+  "$run" "$1" 1200 env -C "$root" "${@:2}"
 }
 
 test_lint() {
