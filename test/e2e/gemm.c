@@ -394,12 +394,14 @@ int main(int argc, char **argv) {
   must(wa_device_describe(0, &info));
   const char *seed = getenv("GEMM_TEST_SEED");
   bool failed = false;
+  int chosen = 0;
   for (int i = 0; i < WA__GEMM_KERNELS + 3; i++) {
     bool is_wanted = argc == 1;
     for (int j = 1; j < argc; j++)
       is_wanted |= !strcmp(argv[j], names[i]);
     if (!is_wanted)
       continue;
+    chosen++;
     if (i > WA__GEMM_FEW && i < WA__GEMM_KERNELS && info.is_gpu && info.capability != 90) {
       printf("skipped %s: the GPU is not a Hopper\n", names[i]);
       continue;
@@ -411,5 +413,5 @@ int main(int argc, char **argv) {
     printf("%s %s\n", passed ? "ok" : "FAIL", names[i]);
     failed |= !passed;
   }
-  return failed;
+  return chosen < argc - 1 ? printf("FAIL arguments: one of them names no case\n") : failed;
 }

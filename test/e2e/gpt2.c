@@ -132,14 +132,17 @@ TEST(each_type) {
     await check_greedy(types[i], 1 + i, 6);
 }
 
-// Rows of several segments, more rows than threads, more quads than threads to gather, and
-// more logits than one batch.
+// Rows of several segments, more rows than threads, and more logits than one batch.
 TEST(wide_layers) {
   await seed((wa_gpt2_config){1, 1, 64, 4352, 8, 10243, -1, 1e-5F});
   await check_greedy(WA_F32, 2, 2);
   await check_greedy(WA_I4, 1, 2);
-  if (!AT_SCALE) // The fibers or the sanitizer would take seconds.
-    return;
+}
+
+// More quads to gather than there are threads.
+TEST(wide_model) {
+  if (!AT_SCALE)
+    SKIP("it is slow on the CPU and under the sanitizer");
   await seed((wa_gpt2_config){1, 33, 2112, 64, 8, 50, -1, 1e-5F});
   await check_greedy(WA_F16, 2, 2);
 }
@@ -397,5 +400,5 @@ TEST(text) {
   free(ids);
 }
 
-TEST_MAIN(each_type, wide_layers, long_context, odd_sizes, early_exit, sampling, seeds, stopping,
-          refusals, grid_too_large, many_models, text)
+TEST_MAIN(each_type, wide_layers, wide_model, long_context, odd_sizes, early_exit, sampling, seeds,
+          stopping, refusals, grid_too_large, many_models, text)

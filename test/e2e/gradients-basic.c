@@ -10,10 +10,6 @@
 
 static wa_tensor *activate(wa_tensor **x, const void *how) { return wa_nn_activate(pass, HOW, *x); }
 
-static const char *const activation_names[] = {
-    "torch.clone", "F.relu",        "F.gelu",    "(lambda v: F.gelu(v, approximate='tanh'))",
-    "F.silu",      "torch.sigmoid", "torch.tanh"};
-
 static void activations(void) {
   for (int how = WA_IDENTITY; how <= WA_TANH; how++) {
     char torch[100];

@@ -68,9 +68,6 @@ static wa_tensor *convolve(wa_tensor **x, const void *context) {
 }
 
 static void check_convolution(const struct convolution *of, wa_dtype type) {
-  static const char *const activations[] = {
-      "",       "F.relu",        "F.gelu",    "(lambda v: F.gelu(v, approximate='tanh'))",
-      "F.silu", "torch.sigmoid", "torch.tanh"};
   const wa_window *window = &of->window;
   const int *pad = window->padding;
   int64_t outputs = (int64_t)of->groups * of->outputs;
@@ -85,8 +82,8 @@ static void check_convolution(const struct convolution *of, wa_dtype type) {
   char torch[400];
   snprintf(torch, sizeof torch,
            "%s(F.conv2d(F.pad(%s, (%d, %d, %d, %d)), x[1], %s, (%d, %d), 0, (%d, %d), %d)%s)%s%s",
-           activations[of->activation], torch_images(of->is_last), pad[1], pad[3], pad[0], pad[2],
-           of->has_bias ? "x[2]" : "None", window->stride[0], window->stride[1],
+           activation_names[of->activation], torch_images(of->is_last), pad[1], pad[3], pad[0],
+           pad[2], of->has_bias ? "x[2]" : "None", window->stride[0], window->stride[1],
            window->dilation[0], window->dilation[1], of->groups, of->adds_before ? " + x[3]" : "",
            of->clamps ? ".clamp(-0.5, 0.75)" : "", of->adds_after ? " + x[4]" : "");
   double bound = 1 / sqrt(of->inputs * of->size[0] * of->size[1]);
@@ -218,7 +215,7 @@ static void batch_norm(void) {
                                activations[trial % 3]};
     char torch[200];
     snprintf(torch, sizeof torch, "%s(F.batch_norm(%s, x[3], x[4], %s, %s, 0.1, 0.125))",
-             (const char *[]){"", "F.relu", "F.silu"}[trial % 3], torch_images(of.is_last),
+             activation_names[of.activation], torch_images(of.is_last),
              of.is_affine ? "x[1], x[2]" : "None, None", of.is_running ? "True" : "False");
     wa_dims each = WA_DIMS(dims.size[C]);
     is_frozen |= !of.is_affine;

@@ -1,19 +1,14 @@
 // The gradients of attention, LayerNorm, Embedding and LoRA.
 // USES: nn
 // FLAGS: -Wl,--wrap=wa_nn_empty
+#include "host/attention.h"
 #include "host/gradients.h"
 #include "nn/attention.h"
 
 #include <errno.h>
 #include <warpasync/nn_lora.h>
 
-// Attention's kernels, against plain loops in double. On the CPU the Hopper ones run on the twins
-// of their instructions, and on other GPUs the library's own choice stands in for them.
-
-struct problem {
-  int64_t batches, heads, queries, keys, size;
-  bool causal;
-};
+// Attention's kernels, against plain loops in double.
 
 /// Adds one query's part to the gradients of q, k and v, and gives its result in `y`.
 static void attend_back_plainly(double *to[3], const double *x[3], const double *gradient,
@@ -40,8 +35,7 @@ static void attend_back_plainly(double *to[3], const double *x[3], const double 
 
 static void check_kernel(struct problem p, wa_dtype type, enum layout layout,
                          enum wa__attention_kernel kernel) {
-  CONTEXT("%s, %ld x %ld heads of %ld, %ld queries, %ld keys, causal %d, layout %d",
-          wa_dtype_name(type), p.batches, p.heads, p.size, p.queries, p.keys, p.causal, layout);
+  name_problem(p, type, layout);
   struct input x[3];
   wa_tensor inputs[3], to[3], *results[3];
   double *want[3];
@@ -92,16 +86,13 @@ static void hopper_kernels(void) {
       {1, 2, 64, 128, 128, false}, {2, 3, 700, 700, 64, true}, {1, 2, 300, 555, 128, true}};
   for (size_t i = 0; i < COUNT(problems) - (on_gpu ? 0 : 3); i++)
     for (int t = on_gpu ? 0 : i % 2; t < 2; t += on_gpu ? 1 : 2)
-      check_kernel(problems[i], t ? WA_BF16 : WA_F16, draw(2) ? PADDED : DENSE,
-                   on_gpu ? WA__ATTEND_BEST : WA__ATTEND_HOPPER);
+      check_kernel(problems[i], t ? WA_BF16 : WA_F16, draw(2) ? PADDED : DENSE, for_hopper());
 }
 
 static void random_shapes(void) {
   int most = on_gpu ? 300 : 30;
   for (int trial = 0; trial < (on_gpu ? 30 : 4); trial++) {
-    struct problem p = {1 + draw(2), 1 + draw(2), 1 + draw(most), 1 + draw(most), 0, draw(2)};
-    p.size = trial % 3 ? 8 * (1 + draw(16)) : 1 + draw(256);
-    p.keys += p.causal ? p.queries - 1 : 0;
+    struct problem p = random_problem(trial, most);
     check_kernel(p, reals[trial % 3], trial % 5 ? draw(2) : draw(LAYOUTS), WA__ATTEND_BEST);
   }
 }
@@ -264,8 +255,6 @@ static void lora(void) {
       .high = {1, 0.2, 1},
       .wide = {false, true, true}});
 }
-
-static wa_tensor *ones(wa_dims dims) { return wa_nn_full(pass, WA_F32, dims, 1); }
 
 static void mistakes(void) {
   wa_tensor *x[] = {wa_nn_variable(pass, ones(WA_DIMS(1, 4))), ones(WA_DIMS(12, 4)),

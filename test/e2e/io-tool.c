@@ -26,9 +26,11 @@ static void count(bool ok) { __atomic_fetch_add(ok ? &successes : &failures, 1, 
 static __warp_async int cat(int fd) {
   static char buffer[16 << 20];
   long size;
-  while ((size = await get(fd, buffer, sizeof buffer)) > 0 && (size =
-                                                                   await put(1, buffer, size)) > 0)
-    continue;
+  do {
+    size = await get(fd, buffer, sizeof buffer);
+    if (size > 0)
+      size = await put(1, buffer, size);
+  } while (size > 0);
   return (int)-size;
 }
 
@@ -101,8 +103,11 @@ static __warp_async int soak(const char *mode, long number) {
     int fd = await wa_open("soak.tmp", O_RDWR | O_CREAT | O_TRUNC, 0600);
     failures += await wa_unlink("soak.tmp") != 0;
     await wa_parallel(TASKS, soak_calls(fd, (number + TASKS * 32 - 1) / (TASKS * 32)));
-  } else if (port) {
+  } else if (strcmp(mode, "connections") == 0 && port) {
     await wa_parallel((number + 31) / 32, soak_client((int)strtol(port, NULL, 10), number));
+  } else {
+    fputs("usage: io-tool calls N, or PORT=P io-tool connections N\n", stderr);
+    return 2;
   }
   printf("%ld right, %ld wrong\n", successes, failures);
   return failures || successes < number;

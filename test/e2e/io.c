@@ -1,6 +1,6 @@
-// HOST: host/services.c
 // Files, sockets and host services, from one lane, from groups, from many tasks and from plain
 // code.
+// HOST: host/services.c
 #include "harness.h"
 #include <errno.h>
 #include <fcntl.h>

@@ -1,19 +1,11 @@
-// Both attention kernels against a plain loop in double. On the CPU the Hopper kernel runs on the
-// twins of its instructions, and on other GPUs the library's own choice stands in for it.
+// Both attention kernels against a plain loop in double.
 // USES: nn
 // FLAGS: -Wl,--wrap=wa_nn_empty
-#include "host/tensors.h"
-#include "nn/kernels.h"
-
-struct problem {
-  int64_t batches, heads, queries, keys, size;
-  bool causal;
-};
+#include "host/attention.h"
 
 static void check(struct problem p, wa_dtype type, enum layout layout,
                   enum wa__attention_kernel kernel) {
-  CONTEXT("%s, %ld x %ld heads of %ld, %ld queries, %ld keys, causal %d, layout %d",
-          wa_dtype_name(type), p.batches, p.heads, p.size, p.queries, p.keys, p.causal, layout);
+  name_problem(p, type, layout);
   wa_dims dims = WA_DIMS(p.batches, p.heads, p.queries, p.size);
   wa_dims key_dims = WA_DIMS(p.batches, p.heads, p.keys, p.size);
   // Scores have a deviation of 3, so the running maximum matters.
@@ -50,10 +42,6 @@ static void portable(void) {
       check(problems[i], reals[t], (i + t) % LAYOUTS, WA__ATTEND_PORTABLE);
 }
 
-static enum wa__attention_kernel for_hopper(void) {
-  return on_gpu ? WA__ATTEND_BEST : WA__ATTEND_HOPPER;
-}
-
 static void hopper(void) {
   static const struct problem problems[] = {
       {1, 1, 1, 1, 8, true},    {2, 2, 33, 31, 40, false},  {1, 1, 193, 193, 64, true},
@@ -69,9 +57,7 @@ static void hopper(void) {
 static void random_shapes(void) {
   int most = on_gpu ? 400 : 40;
   for (int trial = 0; trial < (on_gpu ? 30 : 6); trial++) {
-    struct problem p = {1 + draw(2), 1 + draw(2), 1 + draw(most), 1 + draw(most), 0, draw(2)};
-    p.size = trial % 3 ? 8 * (1 + draw(16)) : 1 + draw(256);
-    p.keys += p.causal ? p.queries - 1 : 0;
+    struct problem p = random_problem(trial, most);
     check(p, reals[trial % 3], trial % 5 ? draw(2) : draw(LAYOUTS), WA__ATTEND_BEST);
   }
 }

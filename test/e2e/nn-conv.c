@@ -325,9 +325,8 @@ static void hopper(void) {
                                  trial == 2 ? 128 : 40,
                                  trial == 1 ? 72 : 9,
                                  {3, 3},
-                                 .window.padding = {1, 1, 1, 1}};
-    if (trial < 3)
-      problem.dims = WA_DIMS(trial == 2 ? 1 : 3, problem.inputs, 7, 7);
+                                 .window.padding = {1, 1, 1, 1},
+                                 .dims = trial == 2 ? WA_DIMS(1, 128, 7, 7) : WA_DIMS(3, 40, 7, 7)};
     if (trial == 3 || trial == 5) // One row, or one pixel, amid its padding.
       problem = (struct problem){WA_BF16,
                                  1,
@@ -383,7 +382,6 @@ static void chains(void) {
     wa_tensor_release(picks);
     forget();
   }
-  has_guards = true;
 }
 
 // Pooling and upsampling.
@@ -521,8 +519,6 @@ static void edges(void) {
   y = wa_nn_pool2d(pass, wa_nn_full(pass, WA_F32, WA_DIMS(1, 1, 9, 9), 3), vast, nullptr);
   CHECK(result_of(y, WA_F32, WA_DIMS(1, 1, 9, 9))[80] == 3);
 }
-
-static wa_tensor *ones(wa_dims dims) { return wa_nn_full(pass, WA_F32, dims, 1); }
 
 static void conv_mistakes(void) {
   wa_dims filter = WA_DIMS(4, 2, 3, 3), dims = WA_DIMS(1, 2, 5, 5);

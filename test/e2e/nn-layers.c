@@ -5,7 +5,7 @@
 #include "../../examples/gpt2-layers/model.h"
 #include "../../tools/wa-bench/host/gpt2_reference.h"
 #include "../../tools/wa-bench/host/gpt2_seeded.h"
-#include "host/tensors.h"
+#include "host/attention.h"
 
 /// Random chains of views, against the same steps on a dense array.
 static void views(void) {
@@ -222,12 +222,6 @@ static void gpt2(void) {
     model_release(&model);
     wa_gpt2_weights_release(weights);
   }
-}
-
-static uint64_t bytes_in_use(void) {
-  wa_device_info info;
-  CHECK(wa_device_describe(0, &info) == 0);
-  return info.pool_bytes - info.cached_bytes;
 }
 
 static void memory(void) {

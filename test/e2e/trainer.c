@@ -18,11 +18,6 @@ static struct {
   wa_tensor *parameters[MOST_PARAMETERS], *data, *state;
 } model;
 
-static void refused(int result, int code, const char *text) {
-  if (result != code || !strstr(wa_last_error(), text))
-    fail("got %d, \"%s\"; want %d, \"%s\"", result, result ? wa_last_error() : "", code, text);
-}
-
 static void end_model(void) {
   wa_trainer_release(model.trainer);
   wa_tensor_release(model.data);
@@ -296,12 +291,6 @@ static wa_tensor *deep_loss(wa_pass *owner, void *) {
   for (int i = 0; i < model.depth; i++)
     x = wa_nn_forward(owner, block, x);
   return wa_nn_mse(owner, x, model.data);
-}
-
-static uint64_t bytes_in_use(void) {
-  wa_device_info info;
-  SUCCEEDS(wa_device_describe(0, &info));
-  return info.pool_bytes - info.cached_bytes;
 }
 
 /// A step keeps one result for each layer, and the way back reuses those.

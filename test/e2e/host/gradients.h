@@ -13,6 +13,11 @@
 
 enum { MOST_INPUTS = 8, PROBES = 8 };
 
+/// PyTorch's function for each wa_activation.
+static const char *const activation_names[] = {
+    "torch.clone", "F.relu",        "F.gelu",    "(lambda v: F.gelu(v, approximate='tanh'))",
+    "F.silu",      "torch.sigmoid", "torch.tanh"};
+
 struct gradient_case {
   const char *name;
 

@@ -1,5 +1,5 @@
 // LINT: host
-// The host services that io.c and io-soak.c call.
+// The host services that io.c calls.
 #include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>

@@ -140,12 +140,13 @@ static inline void run(void) {
     fail("%s", wa_last_error());
 }
 
-/// The pass must fail with `code`, and a message that has `text`.
-static inline void run_refused(int code, const char *text) {
-  int result = try_run();
+/// `result` must be `code`, with a message that has `text`.
+static inline void refused(int result, int code, const char *text) {
   if (result != code || !strstr(wa_last_error(), text))
     fail("got %d, \"%s\"; want %d, \"%s\"", result, result ? wa_last_error() : "", code, text);
 }
+
+static inline void run_refused(int code, const char *text) { refused(try_run(), code, text); }
 
 /// Runs the pass, and gives the elements of `x`, which must have this type and shape.
 static inline double *result_of(wa_tensor *x, wa_dtype type, wa_dims dims) {
@@ -170,6 +171,12 @@ static inline void check_value(int64_t i, double got, double want, wa_dtype type
   bool is_near = fabs(got - want) <= ((fabs(want) + slack) * rounding(type)) + slack + subnormal;
   if (isfinite(want) ? !is_near : got != want && !(isnan(got) && isnan(want)))
     fail("element %ld is %.9g; want %.9g, give or take %g", i, got, want, slack);
+}
+
+static inline uint64_t bytes_in_use(void) {
+  wa_device_info info;
+  CHECK(wa_device_describe(0, &info) == 0);
+  return info.pool_bytes - info.cached_bytes;
 }
 
 // Inputs.
@@ -226,6 +233,8 @@ static inline wa_tensor *zeros(wa_dtype type, wa_dims dims) {
   return wa_nn_full(pass, type, dims, 0);
 }
 
+static inline wa_tensor *ones(wa_dims dims) { return wa_nn_full(pass, WA_F32, dims, 1); }
+
 // References.
 
 static inline double activated(wa_activation how, double x) {
@@ -238,24 +247,6 @@ static inline double activated(wa_activation how, double x) {
                             [WA_SIGMOID] = 1 / (1 + exp(-x)),
                             [WA_TANH] = tanh(x)};
   return results[how];
-}
-
-/// One query's attention to `keys` rows of `size`, which are `step` apart.
-static inline void attend_plainly(double *to, const double *q, const double *k, const double *v,
-                                  int64_t keys, int64_t size, int64_t step) {
-  double total = 0;
-  memset(to, 0, size * sizeof *to);
-  for (int64_t key = 0; key < keys; key++) {
-    double score = 0;
-    for (int64_t c = 0; c < size; c++)
-      score += q[c] * k[(key * step) + c];
-    double weight = exp(score / sqrt(size));
-    total += weight;
-    for (int64_t c = 0; c < size; c++)
-      to[c] += weight * v[(key * step) + c];
-  }
-  for (int64_t c = 0; c < size; c++)
-    to[c] /= total;
 }
 
 // Cases.

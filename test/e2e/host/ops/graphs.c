@@ -70,10 +70,6 @@ CASE(ordered, scratch_is_reused_but_inputs_are_not) {
   wa_graph_release(graph);
 }
 
-static int queue_call(wa_stream *stream, void *calls) {
-  return wa_stream_call(stream, count_call, calls);
-}
-
 CASE(ordered, capture_runs_nothing_and_replays_take_turns) {
   uint32_t *words = device_words(2);
   uint32_t *pinned = memory_on(0, WA_MEMORY_PINNED, 4);

@@ -94,10 +94,6 @@ CASE(ordered, downloads_on_a_stream_keep_their_order) {
   }
 }
 
-static int queue_call(wa_stream *stream, void *calls) {
-  return wa_stream_call(stream, count_call, calls);
-}
-
 CASE(overlapping, a_host_call_keeps_its_place) {
   struct gate *gate = mapped(sizeof *gate);
   int calls = 0;

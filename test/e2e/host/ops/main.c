@@ -100,6 +100,7 @@ void open_gate(struct gate *gate) {
 
 void count_call(void *context) { __atomic_fetch_add((int *)context, 1, __ATOMIC_RELEASE); }
 int count_queuing(wa_stream *, void *context) { return count_call(context), 0; }
+int queue_call(wa_stream *stream, void *calls) { return wa_stream_call(stream, count_call, calls); }
 
 int finish(wa_job *job) {
   int result = wa_job_poll(job, 4 * PATIENCE_NS);
@@ -155,6 +156,8 @@ static void attach_fake(void) {
 }
 
 int main(int argc, char **argv) {
+  if (argc < 2)
+    return puts("FAIL arguments: name some cases, or the groups ordered and overlapping"), 2;
   (void)setvbuf(stdout, nullptr, _IOLBF, 0);
   setenv("OPS_TEST_DIGIT", "7", 1);
   if (is_fake())

@@ -79,6 +79,9 @@ void open_gate(struct gate *gate);
 int count_queuing(wa_stream *stream, void *context);
 void count_call(void *context);
 
+/// The same, once the stream has come so far.
+int queue_call(wa_stream *stream, void *calls);
+
 /// Waits, releases, and gives the result.
 int finish(wa_job *job);
 
