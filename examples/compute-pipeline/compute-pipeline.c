@@ -1,6 +1,7 @@
 // Solves p(x) = y for many y by Newton and Raphson's method, in two ways. In one launch, each task
 // keeps its numbers in registers and iterates until its own lanes agree that they are done. With
 // --staged, each stage is a kernel over all the numbers, and `main` decides whether to go on.
+#include <ctype.h>
 #include <errno.h>
 #include <float.h>
 #include <getopt.h>
@@ -8,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <warpasync.h>
 
 enum { MOST_TERMS = 16, MOST_COUNT = 1 << 24, MOST_STEPS = 1000, LINE_BYTES = 24 };
@@ -112,29 +114,53 @@ static void check(long result, const char *what) {
 static const char *scan(const char *text, double *number) {
   char *end;
   *number = strtod(text, &end);
-  return end != text && isfinite(*number) ? end + strspn(end, " \t\r\n") : NULL;
+  return end != text && isfinite(*number) ? end + strspn(end, " \t") : NULL;
+}
+
+// Whether it could be a column's name, and not some program's mark for a missing number.
+static bool is_name(const char *text) {
+  static const char *const marks[] = {"na", "n/a", "nan", "inf", "infinity", "null", "none"};
+  text += *text == '"';
+  for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+    if (strncasecmp(text, marks[i], strlen(marks[i])) == 0 &&
+        !isalpha((unsigned char)text[strlen(marks[i])]))
+      return false;
+  return isalpha((unsigned char)*text);
+}
+
+static void read_target(const char *path, long line, const char *text, const char *end) {
+  static long rows;
+  text += line == 1 && strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+  text += strspn(text, " \t");
+  bool is_error_cell =
+      *text == '#' && isupper((unsigned char)text[1]) && !strchr(text, ' '); // #N/A
+  if (text == end || (*text == '#' && !is_error_cell) || (rows++ == 0 && is_name(text)))
+    return;
+  if (count == MOST_COUNT)
+    FAIL(1, "%s has more than %d numbers", path, MOST_COUNT);
+  if ((count & (count - 1)) == 0)
+    targets = need(realloc(targets, (2 * count + 1) * sizeof *targets));
+  if (scan(text, &targets[count++]) != end)
+    FAIL(1, "%s:%ld: want one number, such as 12.5, or a comment after '# '", path, line);
 }
 
 static void read_targets(const char *path) {
   FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "r");
   if (!file)
     FAIL(1, "%s: %s", path, strerror(errno));
-  char *line = NULL;
+  char *text = NULL;
   size_t room = 0;
-  for (long number = 1, size; (size = getline(&line, &room, file)) > 0; number++) {
-    const char *text = line + (number == 1 && strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
-    text += strspn(text, " \t\r\n");
-    if (text == line + size || (*text == '#' && strchr(" #\r\n", text[1]))) // But not #N/A.
-      continue;
-    if (count == MOST_COUNT)
-      FAIL(1, "%s has more than %d numbers", path, MOST_COUNT);
-    if ((count & (count - 1)) == 0)
-      targets = need(realloc(targets, (2 * count + 1) * sizeof *targets));
-    if (scan(text, &targets[count++]) != line + size)
-      FAIL(1, "%s:%ld: want one number, such as 12.5, or a comment after '# '", path, number);
+  for (long line = 1, size; (size = getline(&text, &room, file)) > 0;) {
+    size -= text[size - 1] == '\n';
+    for (long from = 0, to = 0; from < size || from == 0; from = ++to) { // A CR ends a line too.
+      while (to < size && text[to] != '\r')
+        to++;
+      text[to] = '\0';
+      read_target(path, line++, text + from, text + to);
+    }
   }
   check(ferror(file) ? -errno : 0, path);
-  free(line);
+  free(text);
   (void)fclose(file);
 }
 
@@ -143,25 +169,32 @@ static __warp_async void number_targets(void) {
     targets[i] = (double)i + 1;
 }
 
+// Near a repeated root at 0, p(x) rounds to y long before x has got there.
+static bool stands_for_zero(double x, double y) {
+  return y == coefficients[0] && evaluate(terms - 1, x * M_SQRT1_2, y).error == 0;
+}
+
 // Lines of one width can be made in any order.
 static __warp_async void format_roots(char *lines, long *unsolved) {
   for (long i = wa_task_index() * 32 + wa_lane(); i < count; i += wa_task_count() * 32) {
     bool is_solved = isfinite(roots[i]);
     snprintf(lines + i * LINE_BYTES, LINE_BYTES, "%*.15g", LINE_BYTES - 1,
-             is_solved ? roots[i] : NAN);
+             !is_solved                              ? NAN
+             : stands_for_zero(roots[i], targets[i]) ? 0
+                                                     : roots[i]);
     lines[(i + 1) * LINE_BYTES - 1] = '\n';
     if (!is_solved)
       __atomic_fetch_add(unsolved, 1, __ATOMIC_RELAXED);
   }
 }
 
-static _Noreturn void usage(void) {
+static _Noreturn void usage(int status) {
   fputs("usage: compute-pipeline [--poly C0,C1,...] [--start X] [--staged] [--repeat N]\n"
         "         FILE | --count N\n"
         "Prints an x with C0 + C1 x + ... = y for each y in FILE, or from 1 to N. By default that\n"
         "is the square root. --staged takes a launch a stage. --repeat reports the best time.\n",
-        stderr);
-  exit(2);
+        status ? stderr : stdout);
+  exit(status);
 }
 
 static long whole_number(const char *option, long most) {
@@ -185,9 +218,13 @@ static int read_list(const char *option, double *numbers, int most) {
 }
 
 __warp_async int main(int argc, char **argv) {
-  static const struct option options[] = {{"poly", 1, NULL, 'p'},   {"start", 1, NULL, 'x'},
-                                          {"staged", 0, NULL, 's'}, {"repeat", 1, NULL, 'r'},
-                                          {"count", 1, NULL, 'n'},  {}};
+  static const struct option options[] = {{"poly", 1, NULL, 'p'},
+                                          {"start", 1, NULL, 'x'},
+                                          {"staged", 0, NULL, 's'},
+                                          {"repeat", 1, NULL, 'r'},
+                                          {"count", 1, NULL, 'n'},
+                                          {"help", 0, NULL, 'h'},
+                                          {}};
   bool is_staged = false;
   long repeats = 1, unsolved = 0;
   for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
@@ -200,10 +237,10 @@ __warp_async int main(int argc, char **argv) {
     else if (option == 'n')
       count = whole_number("--count", MOST_COUNT);
     else if (!(is_staged = option == 's'))
-      usage();
+      usage(option == 'h' ? 0 : 2);
   }
   if (argc - optind != !count)
-    usage();
+    usage(2);
   if (count) {
     targets = need(malloc(count * sizeof *targets));
     check(await wa_parallel(tasks(), number_targets()), "cannot start tasks");

@@ -11,7 +11,7 @@
 #include <warpasync/gpt2.h>
 
 enum { LINE_BYTES = 1024, REPLY_BYTES = 48 << 10, ANSWER_BYTES = 8 << 10, RETRY_NS = 100000000 };
-enum { TOP, TOKENS, PORT, EVALUATE, MODEL };
+enum { TOP, TOKENS, PORT, EVALUATE, MODEL, HELP };
 
 static long settings[] = {[TOP] = 3, [TOKENS] = 40, [PORT] = -1, [EVALUATE] = 0};
 static wa_gpt2 *model;
@@ -39,8 +39,12 @@ static __warp_async long generate(const char *question, struct passage **found, 
                                   struct reply *reply) {
   static char prompt[MOST_TOP * (MOST_PASSAGE_BYTES + 2) + LINE_BYTES + 32];
   int size = 0;
-  while (count-- > 0)
-    size += sprintf(prompt + size, "%.*s\n\n", found[count]->size, found[count]->text);
+  while (count-- > 0) {
+    for (const char *c = found[count]->text; c < found[count]->text + found[count]->size; c++)
+      if (*c != '\r' || is_newline(c)) // The model knows only LF well.
+        prompt[size++] = (char)(*c == '\r' ? '\n' : *c);
+    size += sprintf(prompt + size, "\n\n");
+  }
   size += sprintf(prompt + size, "Question: %s\nAnswer:", question);
   int32_t *ids;
   long length = await wa_gpt2_encode(model, prompt, size, &ids);
@@ -60,6 +64,8 @@ static __warp_async long generate(const char *question, struct passage **found, 
                              .context = reply};
   long result = await wa_gpt2_generate(model, &request);
   free(ids);
+  if (!reply->size) // An empty line would end the reply.
+    reply->size = sprintf(reply->text, "The model has no answer.");
   reply->text[reply->size++] = '\n';
   return result < 0 ? result : 0;
 }
@@ -75,7 +81,7 @@ static __warp_async void answer(const char *question, struct reply *reply) {
   for (int i = 0; i < count; i++) {
     long line = found[i]->line;
     for (const char *c = found[i]->text; *c == ' ' || *c == '\r' || *c == '\n'; c++)
-      line += *c == '\n';
+      line += is_newline(c);
     reply->size += sprintf(reply->text + reply->size, "[%d] %.4096s:%ld score %.3f\n", i + 1,
                            found[i]->path, line, found[i]->score);
   }
@@ -93,8 +99,8 @@ static __warp_async void answer(const char *question, struct reply *reply) {
       return got;
     bytes[0] = (char)(got ? bytes[0] : '\n'); // The last line may lack its own.
     for (long i = 0; i < got || i == 0; i++) {
-      if (bytes[i] != '\n') {
-        if (bytes[i] != '\r' && length++ < LINE_BYTES - 1)
+      if (bytes[i] != '\n' && bytes[i] != '\r') {
+        if (length++ < LINE_BYTES - 1)
           line[length - 1] = bytes[i];
         continue;
       }
@@ -158,25 +164,29 @@ static __warp_async void evaluate(long wanted) {
          first, among, settings[TOP]);
 }
 
-static _Noreturn void usage(void) {
+static _Noreturn void usage(int status) {
   fputs("usage: gpu-rag FOLDER [--model DIR] [--top K] [--tokens N] [--port P | --evaluate N]\n"
         "Answers each line of standard input, or of connections to port P, from the K passages\n"
         "that match it best. With no model, it only names them. --evaluate instead asks a\n"
         "sentence from each of N passages, and counts those that find their own.\n",
-        stderr);
-  exit(2);
+        status ? stderr : stdout);
+  exit(status);
 }
 
 __warp_async int main(int argc, char **argv) {
-  static const struct option options[] = {
-      {"top", 1, NULL, TOP},           {"tokens", 1, NULL, TOKENS}, {"port", 1, NULL, PORT},
-      {"evaluate", 1, NULL, EVALUATE}, {"model", 1, NULL, MODEL},   {}};
+  static const struct option options[] = {{"top", 1, NULL, TOP},
+                                          {"tokens", 1, NULL, TOKENS},
+                                          {"port", 1, NULL, PORT},
+                                          {"evaluate", 1, NULL, EVALUATE},
+                                          {"model", 1, NULL, MODEL},
+                                          {"help", 0, NULL, HELP},
+                                          {}};
   static const long most[] = {MOST_TOP, 512, 65535, 1000000000};
   const char *model_folder = NULL;
   for (int i; (i = getopt_long(argc, argv, "", options, NULL)) != -1;) {
     char *end;
     if (i > MODEL)
-      usage();
+      usage(i == HELP ? 0 : 2);
     if (i == MODEL)
       model_folder = optarg;
     else if ((settings[i] = strtol(optarg, &end, 10)) < (i != PORT) || settings[i] > most[i] ||
@@ -184,8 +194,8 @@ __warp_async int main(int argc, char **argv) {
       FAIL(2, "--%s %s: want a whole number from %d to %ld", options[i].name, optarg, i != PORT,
            most[i]);
   }
-  if (argc - optind != 1)
-    usage();
+  if (argc - optind != 1 || (settings[EVALUATE] && settings[PORT] >= 0))
+    usage(2);
   await index_folder(argv[optind]);
   fprintf(stderr, "%ld passages\n", passage_count);
   if (settings[EVALUATE]) {

@@ -37,18 +37,53 @@ static long own_number(void) { return wa_task_index() * 32 + wa_lane(); }
 // Words.
 
 static bool is_space(char c) { return isspace((unsigned char)c); }
-static bool is_in_word(char c) { return isalnum((unsigned char)c) || c & 0x80; }
+
+// Reads and passes a character of UTF-8. A byte that begins none is taken as Latin-1.
+static uint32_t take_character(const char **at, const char *end) {
+  uint32_t first = (unsigned char)*(*at)++;
+  int more = first < 0xc0 ? 0 : first < 0xe0 ? 1 : first < 0xf0 ? 2 : 3;
+  uint32_t code = first & 0x3f >> more;
+  for (int i = 0; i < more; i++) {
+    if (i >= end - *at || ((*at)[i] & 0xc0) != 0x80)
+      return first;
+    code = code << 6 | ((*at)[i] & 0x3f);
+  }
+  *at += more;
+  return more ? code : first;
+}
+
+// Beyond ASCII, all but the blocks of punctuation and symbols.
+static bool is_in_word(uint32_t c) {
+  return c < 0x80 ? isalnum((int)c)
+                  : c >= 0xc0 && !(c >= 0x2000 && c < 0x2c00) && !(c >= 0x3000 && c < 0x3040) &&
+                        !(c >= 0xfe00 && c < 0xff21) && !(c >= 0x1f000 && c < 0x20000);
+}
+
+// Chinese and Japanese have no spaces.
+static bool is_whole_word(uint32_t c) { return c >= 0x3040 && c < 0xa000; }
+
+// Of the basic Latin, Greek and Cyrillic letters.
+static uint32_t lower_case(uint32_t c) {
+  bool is_capital = (c >= 'A' && c <= 'Z') || (c >= 0xc0 && c < 0xdf) ||
+                    (c >= 0x391 && c < 0x3aa) || (c >= 0x410 && c < 0x430);
+  return c + 32 * is_capital;
+}
 
 // Hashes up to `most` words, in lower case, with FNV-1a. Returns how many.
 [[gnu::noinline]] static int hash_words(const char *text, long size, uint32_t *words, int most) {
   int count = 0;
-  for (long i = 0; i < size && count < most; i++) {
-    if (!is_in_word(text[i]))
-      continue;
-    uint32_t hash = 2166136261;
-    for (; i < size && is_in_word(text[i]); i++)
-      hash = (hash ^ tolower((unsigned char)text[i])) * 16777619;
-    words[count++] = hash;
+  bool goes_on = false;
+  for (const char *end = text + size; text < end;) {
+    uint32_t c = take_character(&text, end);
+    if (is_in_word(c)) {
+      if (!goes_on || is_whole_word(c)) {
+        if (count == most)
+          break;
+        words[count++] = 2166136261;
+      }
+      words[count - 1] = (words[count - 1] ^ lower_case(c)) * 16777619;
+    }
+    goes_on = is_in_word(c) && !is_whole_word(c);
   }
   return count;
 }
@@ -64,7 +99,7 @@ static int occurrences(uint32_t word, const uint32_t *words, int count) {
 
 const char *next_sentence(const char *from, const char *end) {
   for (; from + 1 < end; from++)
-    if (*from == '\n' || ((*from == '.' || *from == '?' || *from == '!') && is_space(from[1])))
+    if (is_newline(from) || ((*from == '.' || *from == '?' || *from == '!') && is_space(from[1])))
       return from + 1;
   return end;
 }
@@ -96,7 +131,7 @@ static __warp_async void index_part(struct passage file, long size, struct passa
   p.words = file.words + begin / 2 + number; // A word and its end take two bytes or more.
   p.word_count = hash_words(p.text, p.size, p.words, p.size);
   for (int i = 0; i < p.size; i++) {
-    p.line += p.text[i] == '\n';
+    p.line += is_newline(p.text + i);
     if (!p.text[i])
       __atomic_store_n(is_binary, true, __ATOMIC_RELAXED);
   }
@@ -115,12 +150,27 @@ static __warp_async void count_words(void) {
 
 // NOLINTBEGIN(*unix.Malloc): the passages keep the text, the words and the path.
 
-// Returns whether the file is text.
+static bool leave_out(const char *path, const char *why) {
+  fprintf(stderr, "%s is left out: %s\n", path, why);
+  return false;
+}
+
+// Returns whether the file is text. Its start is looked at first, since a film may not fit the
+// heap.
 static __warp_async bool index_file(const char *path, long size) {
   static long room;
-  int fd = (int)check(path, await wa_open(path, O_RDONLY, 0));
+  static const char not_text[] = "it is not text in ASCII or UTF-8";
+  static char start[1024];
+  int fd = await wa_open(path, O_RDONLY, 0);
+  if (fd < 0)
+    return leave_out(path, strerror(-fd));
+  if (memchr(start, 0, check(path, await wa_pread(fd, start, sizeof start, 0)))) {
+    await wa_close(fd);
+    return leave_out(path, not_text);
+  }
   char *text = need(malloc(size + 1));
   size = check(path, await wa_read(fd, text, size));
+  text[size] = '\0';
   await wa_close(fd);
   long count = (size + STRIDE - 1) / STRIDE;
   if (passage_count + count >= room)
@@ -129,10 +179,9 @@ static __warp_async bool index_file(const char *path, long size) {
   bool is_binary = false;
   FOR_PASSAGES(count, index_part(file, size, passages + passage_count, count, &is_binary));
   if (is_binary) {
-    fprintf(stderr, "%s is left out: it is not text in ASCII or UTF-8\n", path);
     free(file.words);
     free(text);
-    return false;
+    return leave_out(path, not_text);
   }
   for (long line = 1; count-- > 0; passage_count++) {
     line += passages[passage_count].line;
@@ -144,12 +193,14 @@ static __warp_async bool index_file(const char *path, long size) {
 // It follows links to files, but not to folders, which could form a circle.
 // NOLINTNEXTLINE(misc-no-recursion): MOST_DEPTH bounds it
 static __warp_async void walk(const char *folder, int depth) {
-  struct dirent **entries;
+  struct dirent **entries = NULL;
   if (depth > MOST_DEPTH)
     FAIL(1, "%s is more than %d folders deep", folder, MOST_DEPTH);
   int count = scandir(folder, &entries, NULL, alphasort);
-  if (count < 0)
+  if (count < 0 && depth == 0)
     FAIL(1, "%s: %s", folder, strerror(errno));
+  if (count < 0)
+    leave_out(folder, strerror(errno));
   for (int i = 0; i < count; i++) {
     const char *name = entries[i]->d_name;
     char *path = need(malloc(strlen(folder) + strlen(name) + 2));

@@ -29,6 +29,11 @@ __warp_async int search(const char *question, long size, struct passage **found,
 /// The start of the first sentence that begins after `from`, or `end`.
 const char *next_sentence(const char *from, const char *end);
 
+/// Whether this byte of a passage is the last of LF, CRLF or CR.
+static inline bool is_newline(const char *at) {
+  return *at == '\n' || (*at == '\r' && at[1] != '\n');
+}
+
 #define FAIL(status, format, ...)                                                                  \
   (fprintf(stderr, "gpu-rag: " format "\n" __VA_OPT__(, ) __VA_ARGS__), exit(status))
 

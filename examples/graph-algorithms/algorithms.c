@@ -8,12 +8,13 @@
 #include <getopt.h>
 #include <string.h>
 
-static _Noreturn void usage(void) {
+static _Noreturn void usage(int status) {
   fputs("usage: graph-algorithms bfs [--source N] [--directed] [--repeat N] FILE | --rmat SCALE\n"
         "       graph-algorithms pagerank [--top N] [--directed] [--repeat N] FILE | --rmat SCALE\n"
-        "FILE is an edge list or a Matrix Market file, and may be gzipped.\n",
-        stderr);
-  exit(2);
+        "FILE is an edge list or a Matrix Market file, and may be gzipped. bfs prints the size of\n"
+        "each level, and pagerank the top nodes. --repeat reports the best time.\n",
+        status ? stderr : stdout);
+  exit(status);
 }
 
 static long whole_number(const char *option, long least, long most) {
@@ -35,10 +36,14 @@ static uint32_t find_node(const struct edge_list *list, long name) {
 }
 
 __warp_async int main(int argc, char **argv) {
-  static const struct option options[] = {{"source", 1, NULL, 's'},   {"top", 1, NULL, 't'},
-                                          {"directed", 0, NULL, 'd'}, {"repeat", 1, NULL, 'r'},
-                                          {"rmat", 1, NULL, 'g'},     {}};
-  long source = -1, top = 10, repeats = 1, scale = 0;
+  static const struct option options[] = {{"source", 1, NULL, 's'},
+                                          {"top", 1, NULL, 't'},
+                                          {"directed", 0, NULL, 'd'},
+                                          {"repeat", 1, NULL, 'r'},
+                                          {"rmat", 1, NULL, 'g'},
+                                          {"help", 0, NULL, 'h'},
+                                          {}};
+  long source = -1, top = 0, repeats = 1, scale = 0;
   bool is_directed = false;
   for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
     if (option == 's')
@@ -50,20 +55,22 @@ __warp_async int main(int argc, char **argv) {
     else if (option == 'g')
       scale = whole_number("--rmat", 1, 26);
     else if (!(is_directed = option == 'd'))
-      usage();
+      usage(option == 'h' ? 0 : 2);
   }
   if (argc - optind != (scale ? 1 : 2))
-    usage();
+    usage(2);
   bool searches = strcmp(argv[optind], "bfs") == 0;
   if (!searches && strcmp(argv[optind], "pagerank") != 0)
-    usage();
+    usage(2);
+  if (searches ? top : source >= 0)
+    FAIL(2, "%s takes no %s", argv[optind], searches ? "--top" : "--source");
 
   struct edge_list list =
       scale ? await make_rmat((int)scale, is_directed) : await read_edges(argv[optind + 1], is_directed);
   fprintf(stderr, "%u nodes, %u %sdirected edges\n", list.nodes, list.count,
           list.is_directed ? "" : "un");
-  int64_t ns =
-      searches ? await search(&list, find_node(&list, source), repeats) : await rank(&list, top, repeats);
+  int64_t ns = searches ? await search(&list, find_node(&list, source), repeats)
+                        : await rank(&list, top ? top : 10, repeats);
   fprintf(stderr, "%.3f ms\n", (double)ns / 1e6);
   if (fflush(stdout) != 0)
     FAIL(1, "cannot write to standard output");

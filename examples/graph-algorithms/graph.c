@@ -108,31 +108,45 @@ static __warp_async void scan_part(uint32_t *items, long count, uint32_t unit, u
 
 // Numbering.
 
-static __warp_async void mark_ends(struct edge_list list, uint32_t *marks) {
-  FOR_EACH(i, list.count) {
-    __atomic_store_n(&marks[list.edges[i].from], 1, __ATOMIC_RELAXED);
-    __atomic_store_n(&marks[list.edges[i].to], 1, __ATOMIC_RELAXED);
+struct numbering {
+  uint32_t *marks;  // A bit for each name that an edge has.
+  uint32_t *before; // For each word of them, how many are set in the earlier ones.
+  long words;
+};
+
+static __warp_async void mark_ends(struct edge_list list, struct numbering n) {
+  FOR_EACH(i, 2L * list.count) {
+    uint32_t name = i % 2 ? list.edges[i / 2].to : list.edges[i / 2].from, bit = 1U << name % 32;
+    if (!(__atomic_fetch_or(&n.marks[name / 32], bit, __ATOMIC_RELAXED) & bit))
+      ADD(&n.before[name / 32], 1);
   }
 }
 
-static __warp_async void rename_ends(struct edge_list list, const uint32_t *numbers) {
+static uint32_t number_of(struct numbering n, uint32_t name) {
+  return n.before[name / 32] + __builtin_popcount(n.marks[name / 32] & ((1U << name % 32) - 1));
+}
+
+static __warp_async void rename_ends(struct edge_list list, struct numbering n) {
   FOR_EACH(i, list.count) {
-    list.edges[i] = (struct edge){numbers[list.edges[i].from], numbers[list.edges[i].to]};
+    list.edges[i] = (struct edge){number_of(n, list.edges[i].from), number_of(n, list.edges[i].to)};
   }
-  FOR_EACH(name, list.nodes) {
-    if (numbers[name + 1] != numbers[name])
-      list.names[numbers[name]] = name;
+  FOR_EACH(word, n.words) {
+    for (uint32_t bits = n.marks[word], node = n.before[word]; bits; bits &= bits - 1)
+      list.names[node++] = 32 * word + __builtin_ctz(bits);
   }
 }
 
 __warp_async void renumber(struct edge_list *list) {
-  uint32_t *numbers = await allocate(list->nodes + 1L, sizeof *numbers);
-  PARALLEL(list->count, mark_ends(*list, numbers));
-  await scan(numbers, list->nodes + 1L, 1);
-  list->names = await allocate(numbers[list->nodes], sizeof *list->names);
-  PARALLEL((long)list->count + list->nodes, rename_ends(*list, numbers));
-  list->nodes = numbers[list->nodes];
-  free(numbers);
+  struct numbering n = {.words = list->nodes / 32 + 1};
+  n.marks = await allocate(n.words, sizeof *n.marks);
+  n.before = await allocate(n.words + 1, sizeof *n.before);
+  PARALLEL(list->count, mark_ends(*list, n));
+  await scan(n.before, n.words + 1, 1);
+  list->nodes = n.before[n.words];
+  list->names = await allocate(list->nodes, sizeof *list->names);
+  PARALLEL(list->count + n.words, rename_ends(*list, n));
+  free(n.marks);
+  free(n.before);
 }
 
 // Bundling.

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -64,9 +65,12 @@ static __warp_async struct text unzip(struct text packed) {
   return text;
 }
 
+// The last byte of LF, CRLF or CR.
+static bool is_newline(const char *at) { return *at == '\n' || (*at == '\r' && at[1] != '\n'); }
+
 static __warp_async void add_newlines(const char *bytes, long size, long *total) {
   long count = 0;
-  FOR_EACH(i, size) { count += bytes[i] == '\n'; }
+  FOR_EACH(i, size) { count += is_newline(bytes + i); }
   if (count)
     ADD(total, count);
 }
@@ -81,7 +85,7 @@ static __warp_async void add_newlines(const char *bytes, long size, long *total)
 
 static bool is_blank(char c) { return c == ' ' || c == '\t'; }
 static bool is_mark(char c) { return c == ',' || c == ';'; }
-static bool ends_line(const char *at) { return *at == '\n' || (at[0] == '\r' && at[1] == '\n'); }
+static bool ends_line(const char *at) { return *at == '\n' || *at == '\r'; }
 
 // A spreadsheet's #N/A, #REF! or #NAME? is no comment.
 static bool ends_fields(const char *at) {
@@ -100,41 +104,87 @@ static const char *skip_blanks(const char *at) {
 }
 
 static const char *next_line(const char *at) {
-  while (*at++ != '\n')
+  while (!is_newline(at++))
     continue;
   return at;
 }
 
-struct row {
-  int columns;    // 0 for a comment or an empty line.
-  char separator; // The one after the first field: ' ', ',' or ';'.
-  int numbers;    // How many of the first three fields are whole numbers, up to one that is not.
-  long number[3];
-  bool has_number; // In any field.
+// Whether the text at `*at` starts with `word`, which it then passes.
+[[gnu::noinline]] static bool takes(const char **at, const char *word) {
+  *at = skip_blanks(*at);
+  bool is_there = strncasecmp(*at, word, strlen(word)) == 0;
+  *at += is_there ? strlen(word) : 0;
+  return is_there;
+}
+
+// Reads and passes a whole number, or gives -1. NumPy writes 12 as 1.2e+01, and pandas as 12.0; but
+// 12.000 may be twelve thousand.
+static long take_number(const char **at) {
+  const char *first = *at;
+  long number = 0;
+  for (; isdigit((unsigned char)**at); ++*at)
+    number = number > MOST_NODES ? number : number * 10 + (**at - '0');
+  if (*at == first || (**at != '.' && tolower((unsigned char)**at) != 'e'))
+    return *at == first ? -1 : number;
+  char *end;
+  double real = strtod(first, &end);
+  bool is_unclear = end == *at + 4 && strncmp(*at, ".000", 4) == 0;
+  *at = end;
+  return is_unclear || real > MOST_NODES || real != floor(real) ? -1 : (long)real;
+}
+
+// Whether a field's first word is `word`: "to" is that of to_id and ToNodeId, but not of topic.
+static bool is_named(const char *field, const char *word) {
+  return takes(&field, word) && !islower((unsigned char)*field);
+}
+
+struct choice {
+  int column[3];
 };
 
-// Spreadsheets put quotes around numbers, and write an empty row as commas.
-[[gnu::noinline]] static struct row read_row(const char *at) {
-  struct row row = {};
+struct row {
+  int columns;        // Up to the last that is not empty; 0 for a comment or an empty line.
+  int cells;          // With the empty ones.
+  char separator;     // The one after the first field: ' ', ',' or ';'.
+  long number[3];     // In the chosen columns, or -1.
+  bool has_number;    // In any column.
+  int source, target; // The first columns with such names, from 1, or 0.
+};
+
+static void note_name(struct row *row, const char *field, int column) {
+  if (!row->source &&
+      (is_named(field, "source") || is_named(field, "src") || is_named(field, "from")))
+    row->source = column + 1;
+  if (!row->target && (is_named(field, "target") || is_named(field, "dst") ||
+                       is_named(field, "to") || takes(&field, "dest")))
+    row->target = column + 1;
+}
+
+// Spreadsheets put quotes around fields, and write an empty row as commas.
+[[gnu::noinline]] static struct row read_row(const char *at, struct choice choice) {
+  struct row row = {.number = {-1, -1, -1}};
   for (int column = 0; !ends_fields(at = skip_blanks(at)); column++) {
     bool is_quoted = *at == '"';
-    const char *field = at, *digits = at += is_quoted;
-    long number = 0;
-    for (; isdigit((unsigned char)*at); at++)
-      number = number > MOST_NODES ? number : number * 10 + (*at - '0');
-    const char *end = at > digits && (!is_quoted || *at == '"') ? at + is_quoted : NULL;
+    const char *field = at;
+    at += is_quoted;
+    if (isalpha((unsigned char)*at))
+      note_name(&row, at, column);
+    long number = take_number(&at);
+    const char *end = at + (is_quoted && *at == '"');
     bool splits_at_blanks = column == 0 || row.separator == ' ';
-    while (!ends_line(at) && !(splits_at_blanks && is_blank(*at)) &&
-           !(column ? *at == row.separator : is_mark(*at)))
-      at++;
-    bool is_number = end && skip_blanks(end) >= at;
-    row.has_number |= is_number;
-    if (is_number && row.numbers == column && column < 3)
-      row.number[row.numbers++] = number;
+    for (; !ends_line(at); is_quoted ^= *at++ == '"' && *field == '"')
+      if (!is_quoted &&
+          ((splits_at_blanks && is_blank(*at)) || (column ? *at == row.separator : is_mark(*at))))
+        break;
+    number = !is_quoted && skip_blanks(end) >= at ? number : -1;
+    row.has_number |= number >= 0;
+    for (int i = 0; i < 3; i++)
+      row.number[i] = choice.column[i] == column ? number : row.number[i];
     row.columns = at > field ? column + 1 : row.columns;
     at = skip_blanks(at);
     if (column == 0)
       row.separator = is_mark(*at) ? *at : ' ';
+    row.cells = column + 1 + (*at == row.separator);
     at += *at == row.separator;
   }
   return row;
@@ -142,7 +192,8 @@ struct row {
 
 struct body {
   const char *begin, *end;
-  struct row first;     // All rows must be like it.
+  struct row first; // All rows must be like it.
+  struct choice choice;
   uint32_t least, most; // Node numbers.
 };
 
@@ -151,16 +202,16 @@ static __warp_async void read_rows(struct body body, struct edge_list *list, lon
   FOR_EACH(slice, (body.end - body.begin) / SLICE_BYTES + 1) {
     const char *line = body.begin + slice * SLICE_BYTES;
     const char *end = body.end - line < SLICE_BYTES ? body.end : line + SLICE_BYTES;
-    while (slice > 0 && line < end && line[-1] != '\n')
+    while (slice > 0 && line < end && !is_newline(line - 1))
       line++;
     for (; line < end; line = next_line(line)) {
-      struct row row = read_row(line);
+      struct row row = read_row(line, body.choice);
       long from = row.number[0], to = row.number[1];
       long low = from < to ? from : to, high = from < to ? to : from;
       if (row.columns == 0)
         continue;
-      if (row.numbers < 2 || row.columns != body.first.columns || low < body.least ||
-          high > body.most) {
+      if ((row.columns != body.first.columns && row.cells != body.first.cells) ||
+          low < body.least || high > body.most) {
         __atomic_fetch_min(first_bad, line - body.begin, __ATOMIC_RELAXED);
         continue;
       }
@@ -176,17 +227,9 @@ static __warp_async void read_rows(struct body body, struct edge_list *list, lon
 // Moves to the next line that has fields.
 static struct row find_row(struct body *body) {
   struct row row = {};
-  while (body->begin < body->end && !(row = read_row(body->begin)).columns)
+  while (body->begin < body->end && !(row = read_row(body->begin, body->choice)).columns)
     body->begin = next_line(body->begin);
   return row;
-}
-
-// Whether the text at `*at` starts with `word`, which it then passes.
-static bool takes(const char **at, const char *word) {
-  *at = skip_blanks(*at);
-  bool is_there = strncasecmp(*at, word, strlen(word)) == 0;
-  *at += is_there ? strlen(word) : 0;
-  return is_there;
 }
 
 // Returns the count of entries that it promises.
@@ -202,7 +245,7 @@ static long read_matrix_heading(const char *path, struct body *body, struct edge
     FAIL(1, "%s:1: want 'general' or a kind of symmetry at the end", path);
   body->begin = next_line(at);
   struct row sizes = find_row(body);
-  if (sizes.numbers != 3 || sizes.number[0] != sizes.number[1] || sizes.number[0] < 1 ||
+  if (sizes.number[2] < 0 || sizes.number[0] != sizes.number[1] || sizes.number[0] < 1 ||
       sizes.number[0] > MOST_NODES)
     FAIL(1, "%s: want the size of a square matrix, as 'ROWS COLUMNS ENTRIES'", path);
   body->begin = next_line(body->begin);
@@ -211,20 +254,22 @@ static long read_matrix_heading(const char *path, struct body *body, struct edge
   return sizes.number[2];
 }
 
-// Passes over a first row that names the columns.
+// Passes over a first row that names the columns, and chooses those of the source and the target.
 static void read_header_row(const char *path, struct body *body) {
-  struct row row = find_row(body);
+  struct row names = find_row(body);
   const char *at = body->begin;
-  if (!row.columns || row.has_number)
-    return;
   takes(&at, "\"");
-  if (!isalpha((unsigned char)*at))
+  if (!names.columns || names.has_number || !(isalpha((unsigned char)*at) || names.source))
     return;
   body->begin = next_line(at);
-  if (takes(&at, "to") || takes(&at, "target") || takes(&at, "dst") || takes(&at, "dest") ||
-      (find_row(body).columns > 2 && !takes(&at, "source") && !takes(&at, "src") &&
-       !takes(&at, "from") && !takes(&at, "node")))
-    FAIL(1, "%s: the first two columns must be source and target; rename or drop the others", path);
+  struct row first = find_row(body);
+  bool fits = names.columns == first.columns || names.cells == first.cells;
+  if (fits && names.source && names.target)
+    body->choice = (struct choice){{names.source - 1, names.target - 1}};
+  else if (names.target == 1 || (first.columns > 2 && !(fits && names.target <= 2 &&
+                                                        (names.source == 1 || takes(&at, "node")))))
+    FAIL(1, "%s: want a name for each column in the header, with 'source' and 'target' among them",
+         path);
 }
 
 __warp_async struct edge_list read_edges(const char *path, bool is_directed) {
@@ -234,7 +279,8 @@ __warp_async struct edge_list read_edges(const char *path, bool is_directed) {
   text.bytes[text.size] = '\n';
   if (memchr(text.bytes, 0, text.size < SLICE_BYTES ? text.size : SLICE_BYTES))
     FAIL(1, "%s is not text in ASCII or UTF-8", path);
-  struct body body = {text.bytes, text.bytes + text.size, .most = MOST_NODES - 1};
+  struct body body = {text.bytes, text.bytes + text.size, .choice = {{0, 1, 2}},
+                      .most = MOST_NODES - 1};
   struct edge_list list = {.is_directed = is_directed};
   takes(&body.begin, "\xef\xbb\xbf");
   bool is_matrix = takes(&body.begin, "%%MatrixMarket");
@@ -253,10 +299,11 @@ __warp_async struct edge_list read_edges(const char *path, bool is_directed) {
          path, await line_at(text, body.begin + first_bad), body.least, body.most);
   if (is_matrix && list.count != promised)
     FAIL(1, "%s promises %ld entries, but has %u; is it complete?", path, promised, list.count);
-  if (!list.nodes)
+  if (!list.count)
     FAIL(1, "%s has no edges", path);
   if (body.first.columns > 2)
-    fprintf(stderr, "only the first two columns are used, so edges have no weights\n");
+    fprintf(stderr, "only columns %d and %d are used, so edges have no weights\n",
+            body.choice.column[0] + 1, body.choice.column[1] + 1);
   free(text.bytes);
   if (!is_matrix)
     await renumber(&list);

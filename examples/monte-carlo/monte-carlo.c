@@ -11,10 +11,13 @@
 enum { TASK_PATHS = 1 << 15, FIRST_TASKS = 16 };
 static const double z_95 = 1.959964;
 
-// A path pays max(scale * 2^x - strike, 0) in units of the spot price, for a normal x.
+// A path pays max(scale * 2^x - strike, 0) in units of the spot price, for a normal x. An option
+// that is in the money has its value on today's prices taken out of each path, or else a float
+// would round away how they differ. So the paths give max(scale * 2^x - strike, least).
 struct model {
   bool is_pi;
-  float scale, mean, variance, strike;
+  float scale, mean, variance, strike, least;
+  double taken_out;
   struct keys keys;
 };
 
@@ -46,7 +49,7 @@ static float add_payoffs(struct model model, uint64_t task, float *squares) {
     make_normals(draw.word + 2, model.mean, model.variance, normals + 2);
     for (int path = 0; path < 4; path++) {
       float growth = QUICK(exp2f, ex2)(normals[path]);
-      float payoff = fmaxf(model.scale * growth - model.strike, 0);
+      float payoff = fmaxf(model.scale * growth - model.strike, model.least);
       sum += payoff;
       *squares += payoff * payoff;
     }
@@ -108,22 +111,22 @@ static struct setting {
     {"paths", 1e12, 1, 1e15},     {"seed", 0, 0, 0x1p53},     {"repeat", 1, 1, 1000},
 };
 
-static _Noreturn void usage(void) {
+static _Noreturn void usage(int status) {
   fputs("usage: monte-carlo pi|call|put [--within H] [--paths N] [--seed N] [--repeat N]\n"
         "         [--spot S] [--strike K] [--rate R] [--volatility V] [--years T]\n"
         "Draws paths until the 95% confidence interval is the estimate +- H, or until it has N.\n",
-        stderr);
-  exit(2);
+        status ? stderr : stdout);
+  exit(status);
 }
 
 // Returns the operand.
 static const char *read_settings(int argc, char **argv) {
-  struct option options[SETTINGS + 1] = {};
+  struct option options[SETTINGS + 2] = {[SETTINGS] = {"help", no_argument, NULL, SETTINGS}};
   for (int i = 0; i < SETTINGS; i++)
     options[i] = (struct option){settings[i].name, required_argument, NULL, i};
   for (int i; (i = getopt_long(argc, argv, "", options, NULL)) != -1;) {
     if (i >= SETTINGS)
-      usage();
+      usage(i == SETTINGS ? 0 : 2);
     struct setting *s = &settings[i];
     char *end;
     s->value = strtod(optarg, &end);
@@ -135,14 +138,14 @@ static const char *read_settings(int argc, char **argv) {
     }
   }
   if (optind != argc - 1)
-    usage();
+    usage(2);
   return argv[optind];
 }
 
 static struct model describe(const char *kind) {
   bool is_pi = strcmp(kind, "pi") == 0, is_put = strcmp(kind, "put") == 0;
   if (!is_pi && !is_put && strcmp(kind, "call") != 0)
-    usage();
+    usage(2);
   double years = settings[YEARS].value, deviation = settings[VOLATILITY].value * sqrt(years);
   if (deviation > 2) { // Rare paths would then carry the variance, and the interval would mislead.
     fputs("monte-carlo: the volatility times the root of the years must be at most 2\n", stderr);
@@ -150,11 +153,14 @@ static struct model describe(const char *kind) {
   }
   double strike =
       settings[STRIKE].value / settings[SPOT].value * exp(-settings[RATE].value * years);
+  double scale = is_put ? -1 : 1, taken_out = is_pi ? 0 : fmax(scale * (1 - strike), 0);
   return (struct model){.is_pi = is_pi,
-                        .scale = is_put ? -1 : 1,
+                        .scale = (float)scale,
                         .mean = (float)(-deviation * deviation / 2 * M_LOG2E),
                         .variance = (float)(deviation * deviation * M_LOG2E * M_LOG2E),
-                        .strike = (float)(is_put ? -strike : strike),
+                        .strike = (float)(taken_out ? scale : scale * strike),
+                        .least = (float)-taken_out,
+                        .taken_out = taken_out,
                         .keys = make_keys((uint64_t)settings[SEED].value)};
 }
 
@@ -169,9 +175,13 @@ __warp_async int main(int argc, char **argv) {
     result = await estimate(model, within, most_tasks);
     best_ns = fmin(best_ns, (double)(wa_now() - start_ns));
   }
+  result.mean += model.taken_out;
   printf("%.9g +- %.3g from %ld paths\n", result.mean * unit, result.half_width * unit,
          result.tasks * TASK_PATHS);
   fprintf(stderr, "%.3f ms, rounds: %d\n", best_ns / 1e6, result.rounds);
+  if (result.mean == 0)
+    fputs("monte-carlo: no path paid, so the price is small, but the interval means nothing\n",
+          stderr);
   bool is_short = within > 0 && result.half_width > within;
   if (is_short)
     fputs("monte-carlo: the interval is still too wide; raise --paths\n", stderr);

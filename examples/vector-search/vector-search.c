@@ -183,23 +183,26 @@ static __warp_async void search(const struct matrix *data, const void *query, in
   free(full);
 }
 
-static _Noreturn void usage(void) {
+static _Noreturn void usage(int status) {
   fputs("usage: vector-search DATA.npy QUERY.npy [--row N] [--top K] [--buffer BYTES]\n"
         "Prints the K rows of DATA with the greatest cosine to the query, which is a vector or\n"
         "row N of a matrix. Rows are numbered from 0.\n",
-        stderr);
-  exit(2);
+        status ? stderr : stdout);
+  exit(status);
 }
 
 __warp_async int main(int argc, char **argv) {
-  enum { ROW, TOP, BUFFER };
-  static const struct option options[] = {
-      {"row", 1, NULL, ROW}, {"top", 1, NULL, TOP}, {"buffer", 1, NULL, BUFFER}, {}};
+  enum { ROW, TOP, BUFFER, HELP };
+  static const struct option options[] = {{"row", 1, NULL, ROW},
+                                          {"top", 1, NULL, TOP},
+                                          {"buffer", 1, NULL, BUFFER},
+                                          {"help", 0, NULL, HELP},
+                                          {}};
   static const long least[] = {0, 1, 1}, most[] = {1L << 39, MOST_TOP, 1L << 34};
   long settings[] = {-1, 10, 128 << 20};
   for (int i; (i = getopt_long(argc, argv, "", options, NULL)) != -1;) {
     if (i > BUFFER)
-      usage();
+      usage(i == HELP ? 0 : 2);
     char *end;
     settings[i] = strtol(optarg, &end, 10);
     if (end == optarg || *end || settings[i] < least[i] || settings[i] > most[i])
@@ -207,7 +210,7 @@ __warp_async int main(int argc, char **argv) {
            most[i]);
   }
   if (argc - optind != 2)
-    usage();
+    usage(2);
   struct matrix data = await open_matrix(argv[optind]), query = await open_matrix(argv[optind + 1]);
   if (query.width != data.width)
     FAIL(1, "the query has %ld numbers, but each row has %ld", query.width, data.width);

@@ -42,10 +42,19 @@ case_estimates_are_as_narrow_as_asked() {
     --rate 0.03 --volatility 0.4 --years 2.5
 }
 
+# The paths differ by a ten-thousandth of what they pay.
+case_deep_in_the_money() {
+  run monte-carlo put --spot 1 --strike 2000 --paths 262144 | tee got
+  awk -v want="$(reference option put 1 2000 0.05 0.2 1)" '
+    END { exit !($3 > 0.00076 && $3 < 0.00079 && ($1 - want) ^ 2 < (2 * $3) ^ 2) }' got
+}
+
 case_monte_carlo_refusals() {
   refuses 'still too wide' run monte-carlo call --within 1e-6 --paths 1
   refuses '--volatility 20: want' run monte-carlo call --volatility 20
   refuses 'usage:' run monte-carlo swap
+  run monte-carlo call --strike 1000 --paths 1 2>errors
+  occurs 1 'no path paid' errors
 }
 
 case_both_pipelines_find_the_roots() {
@@ -63,6 +72,10 @@ case_pipeline_reads_a_file() {
   refuses '1 of 2 did not converge' run compute-pipeline - <<<$'-3\n4' >got
   same "$(xargs <got)" 'nan 2'
   refuses '-:2: want one number' run compute-pipeline - <<<$'1\n2,5'
+  same "$(printf 'area\r#note\r\r9\r0\r1e-100\r' | run compute-pipeline - | xargs)" '3 0 1e-50'
+  same "$(run compute-pipeline --poly 0,-4,1 --start 5 - <<<0 | xargs)" 4
+  refuses '-:4: want one number' run compute-pipeline - <<<$'1\r\n\r2\r#N/A'
+  refuses '-:1: want one number' run compute-pipeline - <<<$'NaN\n1'
 }
 
 case_graphs_agree_with_the_reference() {
@@ -112,17 +125,41 @@ case_edge_lists_as_people_save_them() {
   reads '# From\tTo\n\n1\t2 # first\n%% more\n  2   3  '
   reads '\357\273\277"source","target","note"\r\n"1","2",a b\r\n,,\r\n2, 3 ,c\r\n\r\n'
   reads '%%%%MatrixMarket matrix coordinate real symmetric\n%% note\n3 3 2\n2 1 0.5\n3 2 -1e3\n'
+  reads '# old\r1 2\r\r2 3\r'
+  reads '1.000000000000000000e+00 2.0\n2 0.3e1\n'
+  reads 'from,to,note\n1,2,"a, ""b"", c"\n2,3,\n'
+  reads 'source,weight,target\n1,7,2\n2,7,3\n'
+  same "$(graph bfs - --directed --source 1 <<<$',Target,Source\n0,2,1\n1,3,2' | tail -n 1)" \
+    'reached 3 of 3 nodes'
+  # Lines of each kind cross the edges of the lanes' slices.
+  local end
+  for end in '\r' '\r\n'; do
+    seq 700 | awk -v ORS="$end" '{ print 0, $1 }' | graph bfs - 2>size >got
+    occurs 1 '701 nodes, 700 undirected edges' size
+  done
   (seq 40000 | sed 's/.*/1;2/' | gzip && echo '2;3' | gzip) >edges.gz
   same "$(graph bfs edges.gz | tail -n 2 | xargs)" 'level 2: 1 reached 3 of 3 nodes'
   printf '%%%%MatrixMarket matrix coordinate pattern general\n4 4 2\n1 2\n2 3\n' >matrix
   same "$(graph bfs matrix --source 2 | xargs)" 'level 0: 1 level 1: 1 reached 2 of 4 nodes'
+  # Each node has b = 1 / 6.4225, and nodes 2 and 3 add 0.85 of the one before.
+  graph pagerank matrix >got
+  close 1e-4 got <(printf 'node %s\n' '3: 0.400545' '2: 0.288050' '1: 0.155703' '4: 0.155703')
+}
+
+case_large_node_numbers() {
+  WA_HEAP=64M graph pagerank - <<<$'31 20000031\n20000031 32' >got
+  same "$(awk '/^node/ { print $2 }' got | xargs)" '20000031: 31: 32:'
 }
 
 case_graph_refusals() {
   refuses '-:901: want two node numbers' graph bfs - < <(seq -f '1 %g' 900 && printf '1 2 3\n4 x\n')
   refuses '-:1: want two node numbers' graph bfs - <<<'1,234 5'
   refuses '-:2: want two node numbers' graph bfs - <<<$'1,2\n#N/A,3'
-  refuses 'must be source and target' graph bfs - <<<$'id,source,target\n0,1,2'
+  refuses '-:3: want two node numbers' graph bfs - <<<$'1 2\r\r3 4.000'
+  refuses '-:1: want two node numbers' graph bfs - <<<'1 2.5'
+  refuses 'a name for each column' graph bfs - <<<$'id,user,film\n0,1,2'
+  refuses 'a name for each column' graph bfs - <<<$'"from" "to"\n"1" 5 6'
+  refuses 'pagerank takes no --source' graph pagerank --rmat 1 --source 0
   refuses 'has no edges' graph pagerank - <<<'# nothing'
   refuses 'has no node 0; its first is 1' graph bfs - --source 0 <<<'1 2'
   refuses 'cut off' graph bfs - < <(seq 999 | gzip | head -c 99)
@@ -162,12 +199,31 @@ case_rag_ranks_by_bm25() {
   refuses 'missing: No such file' run gpu-rag missing
 }
 
+case_rag_finds_words_among_any_punctuation() {
+  mkdir text
+  printf '\357\273\277First “quoted”—ÉCOLE\302\240Москва 東京都 caf\351' >text/a
+  echo other >text/b
+  printf '%s\r' first quoted école москва 京 café | run gpu-rag text >got
+  occurs 6 '[1] text/a:1 ' got
+  occurs 0 text/b got
+}
+
+case_rag_passes_over_a_large_binary() {
+  mkdir text
+  echo cat >text/cat
+  truncate -s 1G text/film
+  WA_HEAP=64M run gpu-rag text <<<cat >got
+  occurs 1 '[1] text/cat:1 ' got
+}
+
 case_rag_names_the_line() {
   mkdir -p text/more
   seq -f 'Line %g.' 3000 >text/more/lines
   local line
   line=$(run gpu-rag text --top 1 <<<2500 | sed -n 's|^\[1] text/more/lines:\([0-9]*\) .*|\1|p')
   ((line <= 2500 && line > 2500 - 62)) # A passage has some 58 lines.
+  seq -f 'Line %g.' 3000 | tr '\n' '\r' >text/more/lines
+  run gpu-rag text --top 1 <<<2500 | grep -F "lines:$line "
 }
 
 # The model is seeded, so the answer is whatever gpt2-inference makes of the same prompt.
