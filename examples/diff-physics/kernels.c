@@ -2,7 +2,7 @@
 // operations of them.
 //
 // USES: nn
-// HOST: host/main.c host/beam.c host/gravity.c host/check.c host/picture.c
+// HOST: host/main.c host/beam.c host/gravity.c host/check.c host/picture.c host/target.c
 // HOST: ../common/training/loop.c ../common/training/curve.c
 // BINDINGS: physics-kernels.h
 #include "physics.h"

@@ -4,7 +4,9 @@
 #include "physics-kernels.h"
 #include "scene.h"
 
+#include <err.h>
 #include <math.h>
+#include <string.h>
 
 enum { START, LENGTHS, PATH = START };
 
@@ -34,10 +36,10 @@ static wa_tensor *swing(wa_pass *pass, wa_tensor *start, wa_tensor *lengths) {
 }
 
 /// A spring can grow or shrink by 30% at most.
-static wa_tensor *simulate(wa_pass *pass, const struct scene *scene, wa_tensor *parameter) {
-  wa_tensor *strain = times(pass, wa_nn_activate(pass, WA_TANH, parameter), 0.3);
+static wa_tensor *simulate(wa_pass *pass, const struct scene *scene, wa_tensor *start) {
+  wa_tensor *strain = times(pass, wa_nn_activate(pass, WA_TANH, scene->parameter), 0.3);
   wa_tensor *growth = wa_nn_binary(pass, WA_MULTIPLY, scene->given, strain);
-  return swing(pass, scene->start, wa_nn_binary(pass, WA_ADD, scene->given, growth));
+  return swing(pass, start, wa_nn_binary(pass, WA_ADD, scene->given, growth));
 }
 
 static void draw(FILE *file, const float *positions, int count) {
@@ -66,13 +68,20 @@ static void bend(float positions[MASSES][2], double most) {
   }
 }
 
-struct scene beam_scene(struct training *run) {
-  float start[MASSES][2], target[MASSES][2], lengths[MASSES][SPRINGS_EACH];
+struct scene beam_scene(struct training *run, struct target wanted) {
+  if (wanted.count && (wanted.count != MASSES || wanted.axes != 2))
+    errx(1, "%s/target.txt has %d points of %d coordinates; the beam wants %d of 2", run->data,
+         wanted.count, wanted.axes, MASSES);
+  float start[MASSES][2], target[MASSES][2], jitter[MASSES], lengths[MASSES][SPRINGS_EACH];
   bend(start, 0);
   bend(target, 1);
-  for (int mass = 0; mass < MASSES; mass++)
+  for (int mass = 0; mass < MASSES; mass++) {
+    if (wanted.count)
+      memcpy(target[mass], wanted.points[mass], sizeof target[mass]);
+    jitter[mass] = mass < FIXED_MASSES ? 0 : 0.05F;
     for (int spring = 0; spring < SPRINGS_EACH; spring++)
       lengths[mass][spring] = spring == 2 ? M_SQRT2 : 1;
+  }
   wa_pass *pass = wa_pass_create(run->device);
   wa_dims springs = WA_DIMS(MASSES, SPRINGS_EACH);
   wa_tensor *initial = wa_nn_uniform(pass, springs, -0.01F, 0.01F, run->recipe.seed);
@@ -81,6 +90,7 @@ struct scene beam_scene(struct training *run) {
       .target = wa_tensor_retain(wa_nn_upload(pass, WA_F32, WA_DIMS(MASSES, 2), target)),
       .given = wa_tensor_retain(wa_nn_upload(pass, WA_F32, springs, lengths)),
       .parameter = wa_tensor_retain(wa_trainer_parameter(pass, run->trainer, initial, "strains")),
+      .jitter = wa_tensor_retain(wa_nn_upload(pass, WA_F32, WA_DIMS(MASSES, 1), jitter)),
       .operation = swing,
       .names = {"starting positions", "lengths at rest"},
       .simulate = simulate,

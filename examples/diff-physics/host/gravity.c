@@ -49,8 +49,8 @@ static wa_tensor *advanced(wa_pass *pass, wa_tensor *x, wa_tensor *rate, double 
 }
 
 /// By leapfrog: the velocities are half a step ahead of the positions.
-static wa_tensor *simulate(wa_pass *pass, const struct scene *scene, wa_tensor *velocities) {
-  wa_tensor *positions = scene->start;
+static wa_tensor *simulate(wa_pass *pass, const struct scene *scene, wa_tensor *start) {
+  wa_tensor *positions = start, *velocities = scene->parameter;
   for (int step = 0; step < STEPS; step++) {
     velocities = advanced(pass, velocities, attract(pass, positions, scene->given),
                           step ? step_time : step_time / 2);
@@ -76,7 +76,7 @@ static wa_tensor *spiral(wa_pass *pass, float (*arms)[3], int bodies, uint64_t s
                       wa_nn_uniform(pass, dims, -0.06F, 0.06F, seed));
 }
 
-struct scene gravity_scene(struct training *run, int bodies) {
+struct scene gravity_scene(struct training *run, int bodies, struct target wanted) {
   static const float extent[3] = {1, 1, 0.2F};
   float (*arms)[3] = calloc(bodies, sizeof *arms);
   if (!arms)
@@ -88,12 +88,15 @@ struct scene gravity_scene(struct training *run, int bodies) {
   wa_tensor *start = wa_nn_binary(pass, WA_MULTIPLY, wa_nn_uniform(pass, dims, -1, 1, seed),
                                   wa_nn_upload(pass, WA_F32, WA_DIMS(3), extent));
   wa_tensor *at_rest = wa_nn_full(pass, WA_F32, dims, 0);
+  wa_tensor *target = wanted.count ? wa_nn_upload(pass, WA_F32, dims, wanted.points)
+                                   : spiral(pass, arms, bodies, seed + 1);
   struct scene scene = {.start = wa_tensor_retain(start),
-                        .target = wa_tensor_retain(spiral(pass, arms, bodies, seed + 1)),
+                        .target = wa_tensor_retain(target),
                         .given = wa_tensor_retain(wa_nn_uniform(
                             pass, WA_DIMS(bodies), mean_mass / 2, 1.5F * mean_mass, seed + 2)),
                         .parameter = wa_tensor_retain(
                             wa_trainer_parameter(pass, run->trainer, at_rest, "velocities")),
+                        .jitter = wa_tensor_retain(wa_nn_full(pass, WA_F32, WA_DIMS(1), 0.01)),
                         .operation = attract,
                         .names = {"positions", "masses"},
                         .simulate = simulate,
