@@ -40,9 +40,11 @@ static __warp_async void count_files(char **paths, int total, struct count *coun
 }
 
 __warp_async int main(int argc, char **argv) {
-  if (argc < 2 || strcmp(argv[1], "--help") == 0) {
-    fputs("usage: async-io FILE...\nPrints each file's count of lines and of bytes.\n", stderr);
-    return 2;
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
+  if (argc < 2 || helps) {
+    fputs("usage: async-io FILE...\nPrints each file's count of lines and of bytes.\n",
+          helps ? stdout : stderr);
+    return helps ? 0 : 2;
   }
   int total = argc - 1;
   struct count *counts = calloc(total, sizeof *counts);

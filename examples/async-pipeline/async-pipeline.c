@@ -69,11 +69,12 @@ static __warp_async bool can_convert(struct file in, const char *out_path) {
 }
 
 __warp_async int main(int argc, char **argv) {
-  if (argc < 2 || argc > 3 || strcmp(argv[1], "--help") == 0) {
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
+  if (argc < 2 || argc > 3 || helps) {
     fputs("usage: async-pipeline INPUT [OUTPUT]\n"
           "Copies INPUT to OUTPUT through ROT13. A name of - means standard input or output.\n",
-          stderr);
-    return 2;
+          helps ? stdout : stderr);
+    return helps ? 0 : 2;
   }
   const char *out_path = argc == 3 ? argv[2] : "-";
 

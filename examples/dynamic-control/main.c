@@ -76,9 +76,12 @@ static bool mark_early_exits(void *context, const wa_gpt2_token *token) {
 }
 
 __warp_async int main(int argc, char **argv) {
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
   if (argc != 3 || strcmp(argv[1], "--model") != 0) {
-    fputs("usage: dynamic-control --model DIR\n", stderr);
-    return 2;
+    fputs("usage: dynamic-control --model DIR\n"
+          "DIR is a Hugging Face folder, such as that of openai-community/gpt2.\n",
+          helps ? stdout : stderr);
+    return helps ? 0 : 2;
   }
   check(await wa_gpt2_open(argv[2], &model));
   check(await wa_gpt2_load(model, wa_gpt2_describe(model).dtype));

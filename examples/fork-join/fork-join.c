@@ -149,10 +149,12 @@ static long parse(const char *text) {
 __warp_async int main(int argc, char **argv) {
   long count = argc > 1 ? parse(argv[1]) : 100000;
   long queens = argc > 2 ? parse(argv[2]) : 10;
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
   if (argc > 3 || count < 1 || count > MAX_COUNT || queens < 1 || queens > MAX_QUEENS) {
-    fprintf(stderr, "usage: fork-join [COUNT [QUEENS]], with 1 to %d numbers and 1 to %d queens\n",
+    fprintf(helps ? stdout : stderr,
+            "usage: fork-join [COUNT [QUEENS]], with 1 to %d numbers and 1 to %d queens\n",
             MAX_COUNT, MAX_QUEENS);
-    return 2;
+    return helps ? 0 : 2;
   }
   uint32_t *values = malloc(2 * count * sizeof *values);
   if (!values) {

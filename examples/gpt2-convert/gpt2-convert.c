@@ -44,9 +44,12 @@ int main(int argc, char **argv) {
   wa_dtype dtype = WA_F32;
   while (argc == 4 && wa_dtype_name(dtype) && strcmp(wa_dtype_name(dtype), argv[3]) != 0)
     dtype++;
-  if (argc != 4 || !wa_dtype_name(dtype)) {
-    fputs("usage: gpt2-convert FROM TO f32|f16|bf16|int4\n", stderr);
-    return 2;
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
+  if (helps || argc != 4 || !wa_dtype_name(dtype)) {
+    fputs("usage: gpt2-convert FROM TO f32|f16|bf16|int4\n"
+          "Saves the GPT-2 folder FROM as TO, with weights of that type.\n",
+          helps ? stdout : stderr);
+    return helps ? 0 : 2;
   }
   wa_gpt2_weights *weights;
   int result = wa_gpt2_weights_open(argv[1], dtype, &weights);

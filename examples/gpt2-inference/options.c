@@ -98,7 +98,7 @@ struct options parse_options(int argc, char **argv) {
     exit(1);
   }
   wa_gpt2_request *request = &options.request;
-  for (int option; (option = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
+  for (int option; (option = getopt_long(argc, argv, "", known, nullptr)) != -1;) {
     switch (option) {
     case 'm':
       options.model = optarg;

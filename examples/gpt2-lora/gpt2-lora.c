@@ -7,6 +7,7 @@
 #include "lora.h"
 #include "text.h"
 
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
@@ -40,7 +41,8 @@ static wa_dtype choose_type(void) {
   if (!type_name)
     return folder_is_int4(folder) ? WA_I4 : WA_F16;
   wa_dtype type;
-  REQUIRE(type_named(type_name, &type), "--dtype %s: want f32, f16, bf16 or int4", type_name);
+  if (!type_named(type_name, &type))
+    errx(2, "--dtype %s: want f32, f16, bf16 or int4", type_name);
   return type;
 }
 
@@ -94,15 +96,16 @@ int main(int argc, char **argv) {
   struct training run = {usage, options, .epochs = 1,
                          .recipe = {WA_ADAMW, .rate = 1e-3, .loss_scale = 1024, .batch = 8}};
   training_begin(&run, argc, argv);
-  REQUIRE(folder, "--model is missing");
+  if (!folder)
+    errx(2, "--model is missing");
   wa_dtype type = choose_type();
   wa_gpt2_config config;
   training_check(wa_gpt2_config_read(folder, &config));
   length = length >= 0 ? length : config.context < 256 ? config.context : 256;
-  REQUIRE(length && length <= config.context, "--tokens: want 1 to the model's context, %d",
-          config.context);
-  REQUIRE(lora.rank && lora.rank <= config.width, "--rank: want 1 to the model's width, %d",
-          config.width);
+  if (!length || length > config.context)
+    errx(2, "--tokens: want 1 to the model's context, %d", config.context);
+  if (!lora.rank || lora.rank > config.width)
+    errx(2, "--rank: want 1 to the model's width, %d", config.width);
 
   wa_tokenizer *tokenizer;
   training_check(wa_tokenizer_open(folder, &tokenizer));

@@ -43,9 +43,11 @@ static long must(long result, const char *what) {
 }
 
 __warp_async int main(int argc, char **argv) {
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
   if (argc > 1) {
-    fprintf(stderr, "usage: %s\nIts scratch file goes in $TMPDIR, or else in /tmp.\n", argv[0]);
-    return 2;
+    fprintf(helps ? stdout : stderr,
+            "usage: hello-gpu\nIts scratch file goes in $TMPDIR, or else in /tmp.\n");
+    return helps ? 0 : 2;
   }
   printf("Hello from warpasync!\n");
 

@@ -197,11 +197,12 @@ static __warp_async void serve(int fd) {
 
 __warp_async int main(int argc, char **argv) {
   int port = argc > 1 ? (int)parse_number(argv[1], 65535) : 8080;
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
   if (port < 0 || argc > 3) {
     fputs("usage: http-server [PORT [HOST]]\n"
           "Listens on port 8080 of 127.0.0.1 unless told otherwise. Try / and /primes/1000000.\n",
-          stderr);
-    return 2;
+          helps ? stdout : stderr);
+    return helps ? 0 : 2;
   }
   const char *host = argc > 2 ? argv[2] : "127.0.0.1";
   int listener = await wa_listen(host, port);

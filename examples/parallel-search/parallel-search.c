@@ -164,14 +164,15 @@ static __warp_async bool search_file(struct search *s, const char *path, bool wi
 
 __warp_async int main(int argc, char **argv) {
   int first = argc > 1 && strcmp(argv[1], "--") == 0 ? 2 : 1;
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
   if (first >= argc || (argv[1][0] == '-' && argv[1][1] && first == 1)) {
     fputs(
         "usage: parallel-search [--] PATTERN [FILE...]\n"
         "Prints the lines that hold PATTERN, as grep -aF does. With no FILE, or -, reads standard\n"
         "input. There are no options: put -- before a pattern that starts with a dash.\n"
         "Exits with 0 if a line matched, 1 if none did, and 2 after an error.\n",
-        stderr);
-    return 2;
+        helps ? stdout : stderr);
+    return helps ? 0 : 2;
   }
   struct search s = {.patterns = argv[first]};
   int files = argc - first - 1;

@@ -10,8 +10,8 @@
 #include <warpasync/nn_data.h>
 
 static const char usage[] =
-    "usage: resnet-cifar --weights FILE --data FILE\n"
-    "The data is a batch of CIFAR-10's binary version, such as test_batch.bin, from\n"
+    "usage: resnet-cifar --weights FILE --data DIR\n"
+    "DIR has the binary version of CIFAR-10, or is one batch of it, such as test_batch.bin, from\n"
     "https://www.cs.toronto.edu/~kriz/cifar.html. docs/vision.md says how to get weights.\n";
 
 enum { SIDE = 32, CLASSES = 10, STAGES = 3, MOST_BLOCKS = 200, BATCH = 100 };

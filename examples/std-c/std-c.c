@@ -111,9 +111,14 @@ static void write_counts(const struct table *table, FILE *out, size_t most) {
 }
 
 int main(int argc, char **argv) {
-  if (argc < 2 || argc > 3) {
-    fputs("usage: std-c TEXT [COUNTS]\n", stderr);
-    return 2;
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
+  if (argc < 2 || argc > 3 || helps) {
+    fputs("usage: std-c TEXT [COUNTS]\n"
+          "Counts the words of the file TEXT, and writes the counts to COUNTS, or prints the top "
+          "ten.\n"
+          "Then it looks up the words of a line from standard input.\n",
+          helps ? stdout : stderr);
+    return helps ? 0 : 2;
   }
   struct table table = make_table(4);
   count_file(&table, argv[1]);

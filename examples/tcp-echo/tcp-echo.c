@@ -91,9 +91,10 @@ __warp_async int main(int argc, char **argv) {
   int count = argc > 3 ? parse(argv[3], MOST_CONNECTIONS) : 1;
   if (port >= 0 && argc <= 5 && count > 0 && strcmp(argv[1], "client") == 0)
     return await run_clients(argc > 4 ? argv[4] : "127.0.0.1", port, count);
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
   fputs("usage: tcp-echo server PORT [HOST]\n"
         "       tcp-echo client PORT [CONNECTIONS [HOST]]\n"
         "HOST is 127.0.0.1 unless given. A server on port 0 takes any free port.\n",
-        stderr);
-  return 2;
+        helps ? stdout : stderr);
+  return helps ? 0 : 2;
 }

@@ -105,9 +105,11 @@ static bool report(const char *what, double value, double error, long roundings)
 __warp_async int main(int argc, char **argv) {
   char *end = "";
   long n = argc > 1 ? strtol(argv[1], &end, 10) : 100003;
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
   if (argc > 2 || *end || n < 1 || n > MAX_COUNT) {
-    fprintf(stderr, "usage: vector-math [COUNT], with COUNT from 1 to %d\n", MAX_COUNT);
-    return 2;
+    fprintf(helps ? stdout : stderr, "usage: vector-math [COUNT], with COUNT from 1 to %d\n",
+            MAX_COUNT);
+    return helps ? 0 : 2;
   }
   long sum_roundings = n / LANES + 32 + TASKS;
   PARALLEL(fill(n));

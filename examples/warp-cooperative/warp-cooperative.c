@@ -58,9 +58,11 @@ static __warp_async void explore(void) {
 }
 
 __warp_async int main(int argc, char **argv) {
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
   if (argc > 1) {
-    fprintf(stderr, "usage: %s\n", argv[0]);
-    return 2;
+    fprintf(helps ? stdout : stderr,
+            "usage: warp-cooperative\nDraws the lanes of one task as they branch and rejoin.\n");
+    return helps ? 0 : 2;
   }
   int error = await wa_parallel(1, explore());
   if (error < 0)

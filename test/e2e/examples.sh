@@ -141,9 +141,9 @@ for file in empty unended windows; do
   check "async-pipeline/$file" rotates "$file.txt"
   check "parallel-search/$file" searches fox "$file.txt"
 done
-check upcase/missing exits 1 "" upcase missing.txt
-check upcase/folder exits 1 "" upcase folder
-check upcase/no-argument exits 1 "" upcase
+check upcase/missing exits 1 "missing.txt: No such file" upcase missing.txt
+check upcase/folder exits 1 "folder: Is a directory" upcase folder
+check upcase/no-argument exits 2 usage: upcase
 
 check async-pipeline/pipe rotates_pipe small.txt
 check async-pipeline/usage exits 2 usage: async-pipeline

@@ -70,7 +70,7 @@ case_refusals() {
   write broken
   local folder
   for folder in ./*/; do
-    refuses "$(cat "$folder/message")" "$onnx" bench --runs 1 "$folder/model.onnx"
+    refuses "$(cat "$folder/message")" "$onnx" bench --repeat 1 "$folder/model.onnx"
   done
 }
 

@@ -9,12 +9,12 @@
 static const char usage[] =
     "usage: wa-onnx info MODEL\n"
     "       wa-onnx run MODEL [NAME=]FILE... [-o [NAME=]FILE]...\n"
-    "       wa-onnx bench MODEL [[NAME=]FILE...] [--runs N]\n"
+    "       wa-onnx bench MODEL [[NAME=]FILE...] [--repeat N]\n"
     "       wa-onnx test DIR... [--rtol X] [--atol X]\n"
     "       wa-onnx operators\n"
     "\n"
     "A FILE is .npy or .pb. Those with no NAME are taken in the model's order. With no inputs,\n"
-    "bench uses zeros, and 1 for each dynamic axis.\n";
+    "bench uses zeros, and 1 for each dynamic axis. -o is short for --out.\n";
 
 struct options {
   char **outputs;
@@ -208,10 +208,13 @@ static int command(const char *name, char **words, int count, struct options *op
 }
 
 int main(int argc, char **argv) {
-  static const struct option known[] = {
-      {"runs", required_argument, nullptr, 'n'}, {"rtol", required_argument, nullptr, 'r'},
-      {"atol", required_argument, nullptr, 'a'}, {"help", no_argument, nullptr, 'h'},
-      {"version", no_argument, nullptr, 'V'},    {}};
+  static const struct option known[] = {{"repeat", required_argument, nullptr, 'n'},
+                                        {"out", required_argument, nullptr, 'o'},
+                                        {"rtol", required_argument, nullptr, 'r'},
+                                        {"atol", required_argument, nullptr, 'a'},
+                                        {"help", no_argument, nullptr, 'h'},
+                                        {"version", no_argument, nullptr, 'V'},
+                                        {}};
   static struct options options = {.runs = 100, .relative = 1e-3, .absolute = 1e-7};
   options.outputs = allocate(argc, sizeof(char *));
   for (int option; (option = getopt_long(argc, argv, "o:h", known, nullptr)) != -1;) {

@@ -137,11 +137,12 @@ static void on_connection(uv_stream_t *listener, int status) {
 
 int main(int argc, char **argv) {
   uint32_t port = 0;
+  bool helps = argc > 1 && strcmp(argv[1], "--help") == 0;
   if (argc > 2 || (argc == 2 && !parse_number(argv[1], UINT16_MAX, &port))) {
     fputs("usage: event-loop [PORT]\n"
           "Listens on 127.0.0.1, by default on any free port. Send it 'ping' or 'primes N'.\n",
-          stderr);
-    return 2;
+          helps ? stdout : stderr);
+    return helps ? 0 : 2;
   }
   signal(SIGPIPE, SIG_IGN);
   if (wa_module_load(&wa_program, 0) < 0) // Or else the first request would hold up the loop.
