@@ -92,5 +92,6 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "clang-22, lld-22, llvm-22, libc6-dev, libjansson-dev, libpcre2-dev, libjpeg-dev, libpng-dev, \
 libprotobuf-c-dev, zlib1g-dev")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libclang-rt-22-dev, libuv1-dev")
+# For -fsanitize=address, and for host code that uses libuv or pkg-config.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libclang-rt-22-dev, libuv1-dev, pkgconf")
 include(CPack)

@@ -1,12 +1,12 @@
 # Installs what is missing. Part of tools/dev.
 
-build_packages=(ccache clang-22 cmake libc6-dev libclang-22-dev libclc-22 libjansson-dev
-  libjpeg62-turbo-dev libpng-dev libstb-dev zlib1g-dev
+build_packages=(ccache clang-22 cmake libc6-dev libclang-22-dev libclang-rt-22-dev libclc-22
+  libjansson-dev libjpeg-dev libpng-dev libstb-dev zlib1g-dev
   libonnx-dev libprotobuf-c-dev protobuf-c-compiler
   libpcre2-dev libuv1-dev lld-22 llvm-22-dev lowdown ninja-build)
 package_packages=(dpkg-dev file)
 test_packages=("${package_packages[@]}" clangd-22 git pkgconf
-  csmith curl dataset-fashion-mnist g++ gcc gdb libclang-rt-22-dev libcmocka-dev
+  csmith curl dataset-fashion-mnist g++ gcc gdb libcmocka-dev
   libcsmith-dev libonnx-testdata llvm-22-tools make mpich python3 spin uthash-dev xz-utils)
 lint_packages=(clang-format-22 clang-tidy-22 python3-venv shellcheck)
 python_packages=(mypy==1.18.2 ruff==0.14.0)
@@ -14,7 +14,8 @@ venv=${build:?}/venv
 
 explain_clang() {
   die "warpasync needs Clang and LLVM 22, which this system's packages lack.
-On Debian or Ubuntu, add LLVM's own repository for version 22 as https://apt.llvm.org describes.
+Debian 12 has them in bookworm-security: add that to apt's sources.
+On another Debian or on Ubuntu, add LLVM's own repository for version 22, as https://apt.llvm.org describes.
 Elsewhere, install them with their headers, lld and libclc, and put llvm-config on the path.
 Then run this command again."
 }
@@ -25,7 +26,7 @@ need_packages() {
     command -v llvm-config-22 >/dev/null || [[ $(llvm-config --version 2>&1) == 22.* ]] || explain_clang
     return 0
   fi
-  local installed package missing=() as_root=()
+  local installed package missing=() as_root=() updated=true
   installed=$(dpkg-query -W -f ' ${db:Status-Status}:${Package} ' "$@" 2>/dev/null || true)
   for package; do
     [[ $installed == *" installed:$package "* ]] || missing+=("$package")
@@ -33,13 +34,20 @@ need_packages() {
   ((${#missing[@]})) || return 0
   echo "tools/dev: installing with apt-get: ${missing[*]}" >&2
   if ((EUID != 0)); then
-    command -v sudo >/dev/null || die "that needs root, and there is no sudo"
     as_root=(sudo)
+    { command -v sudo >/dev/null && sudo true; } ||
+      die "that needs root. Have an administrator run this, and then try again:
+  apt-get update && apt-get install --no-install-recommends ${missing[*]}"
   fi
-  "${as_root[@]}" apt-get update -qq >&2 </dev/null
-  [[ " ${missing[*]} " != *" clang-22 "* ]] || apt-cache show clang-22 &>/dev/null || explain_clang
+  # One broken source fails the update, though the others may have all that is needed.
+  "${as_root[@]}" apt-get update -qq >&2 </dev/null || updated=false
+  if [[ " ${missing[*]} " == *" clang-22 "* ]] && ! apt-cache show clang-22 &>/dev/null; then
+    $updated || die "apt-get could not update its lists of packages, and they lack clang-22"
+    explain_clang
+  fi
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq --no-install-recommends "${missing[@]}" >&2 </dev/null
+    apt-get install -qq --no-install-recommends -o Dpkg::Use-Pty=0 "${missing[@]}" >&2 </dev/null ||
+    die "apt-get could not install those packages"
   rm -f "$build/build.ninja" # so that CMake looks again
 }
 
