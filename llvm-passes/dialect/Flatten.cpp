@@ -11,6 +11,7 @@
 //           its ramp's; each root's points are keyed in execution order.
 //===----------------------------------------------------------------------===//
 
+#include "Passes.h"
 #include "Support.h"
 #include "llvm/ADT/SCCIterator.h"
 #include "llvm/Analysis/CallGraph.h"
@@ -186,6 +187,8 @@ Function *Flattener::rampFor(Function &Async, wa__call_kind Kind) {
       createFunctionLike(Async, rampType(Async.getFunctionType()), Async.getName() + ".ramp");
   if (!Async.isDeclaration())
     createBody(Async, Kind)->addFnAttr(attr::Ramp, Ramp->getName());
+  else if (Async.hasFnAttribute(UsedByAttribute))
+    Ramp->addFnAttr(Async.getFnAttribute(UsedByAttribute));
   IsRamp.insert(Ramp);
   return Ramps[&Async] = Ramp;
 }

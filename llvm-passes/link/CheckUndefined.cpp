@@ -32,9 +32,22 @@ static StringRef whyImpossible(StringRef Name) {
       .Default("");
 }
 
+/// What to do if \p Name looks like one from our other libraries, or "".
+static StringRef howToLink(StringRef Name) {
+  constexpr StringLiteral Host = "if that file is host code, give it with --host";
+  return StringSwitch<StringRef>(Name)
+      .StartsWith("wa__", "")
+      .StartsWith("wa_gpt2_config_", Host)
+      .StartsWith("wa_gpt2_weights_", Host)
+      .StartsWith("wa_gpt2_", "link with -lwarpasync-gpt2")
+      .StartsWith("wa_", Host)
+      .Default("");
+}
+
 void warpasync::checkUndefined(Module &M) {
   for (const GlobalValue &G : M.global_values()) {
-    const StringRef Name = G.getName();
+    StringRef Name = G.getName();
+    Name.consume_back(".ramp"); // What an async function is called through.
     if (!G.isDeclaration() || Name.starts_with("llvm.") || Name.starts_with("wa__cpu_"))
       continue;
     G.removeDeadConstantUsers();
@@ -43,8 +56,9 @@ void warpasync::checkUndefined(Module &M) {
       continue;
     const StringRef User = getAttribute(G, UsedByAttribute).getValueAsString();
     const StringRef Reason = whyImpossible(Name);
+    const StringRef Advice = Reason.empty() ? howToLink(Name) : Reason;
     M.getContext().emitError((Reason.empty() ? "undefined symbol '" : "unsupported function '") +
                              Name + "'" + (User.empty() ? "" : ", used by ") + User +
-                             (Reason.empty() ? "" : ": ") + Reason);
+                             (Advice.empty() ? "" : ": ") + Advice);
   }
 }

@@ -115,7 +115,9 @@ static std::string describeUser(const Value &V) {
       continue;
     }
     const StringRef File = getAttribute(*Owner, FileAttribute).getValueAsString();
-    return ("'" + Owner->getName() + "'" + (File.empty() ? "" : " in ") + File).str();
+    const StringRef Name = Owner->getName();
+    const std::string Who = Name.starts_with("wa__future_") ? "a future" : "'" + Name.str() + "'";
+    return (Who + (File.empty() ? "" : " in ") + File).str();
   }
   return "";
 }
