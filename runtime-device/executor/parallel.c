@@ -7,6 +7,8 @@
 /// In the head of a list of members: the job has been cancelled.
 enum : wa__ref { CLOSED = 1U << 31 };
 enum { LISTS = 32 };
+/// A lane makes this many records sooner than another worker would start to make them.
+enum { FEW_RECORDS = 3 };
 
 /// The last user opens the latch. `count` comes from the leader of `lanes`.
 [[gnu::noinline]] static void leave(uint32_t lanes, struct wa__job *job, int64_t count) {
@@ -29,7 +31,7 @@ enum { LISTS = 32 };
     }
     for (; list < LISTS; list += __builtin_popcount(lanes)) {
       for (member = whole ? member : job->members[list] & ~CLOSED; member;) {
-        struct wa__task *task = wa__deref(member);
+        struct wa__task *task = wa__at(member);
         member = task->next_member;
         wa__task_destroy(task);
       }
@@ -76,14 +78,16 @@ static void fan_out(struct wa__task *task) {
   uint32_t others = task->index - 1;
   uint32_t first = others * wa_lane() / 32;
   uint32_t share = (others * (wa_lane() + 1) / 32) - first;
-  if (!share)
-    return;
-  uint32_t worker = (task->home + 1 + first) % wa__config.workers;
-  struct wa__task *record = create_record(job, share, worker);
-  if (record)
-    wa__queue_last(record, worker);
-  else
-    __atomic_fetch_sub(&job->users, share, __ATOMIC_RELAXED);
+  uint32_t each = share <= FEW_RECORDS ? 1 : share;
+#pragma nounroll
+  for (uint32_t end = first + share; first < end; first += each) {
+    struct wa__task *record =
+        create_record(job, each, (task->home + 1 + first) % wa__config.workers);
+    if (record)
+      wa__queue_at_home(record);
+    else
+      __atomic_fetch_sub(&job->users, each, __ATOMIC_RELAXED);
+  }
 }
 
 static wa_future *copy_template(const wa_future *body) {

@@ -83,13 +83,20 @@ void wa__queue_spawned(struct wa__task *task) {
     wa__queue_spawned_here(task);
 }
 
-void wa__queue_woken_here(struct wa__task *task) {
+static void reserve(struct wa__task *task, uint32_t worker) {
   uint64_t none = 0;
   // Whoever takes it acquires the task through its state.
-  if (!__atomic_compare_exchange_n(&queues[wa__warp()->worker].woken, &none,
+  if (!__atomic_compare_exchange_n(&queues[worker].woken, &none,
                                    ((uint64_t)wa__stopwatch_ns() << 32) | wa__ref_of(task), false,
                                    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
     wa__queue_last(task, task->home);
+}
+
+void wa__queue_woken_here(struct wa__task *task) { reserve(task, wa__warp()->worker); }
+
+void wa__queue_at_home(struct wa__task *task) {
+  __atomic_fetch_or(&task->state, WA__NOTIFIED, __ATOMIC_RELEASE); // As a wake would.
+  reserve(task, task->home);
 }
 
 void wa__queue_woken(struct wa__task *task) {

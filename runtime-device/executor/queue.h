@@ -25,6 +25,9 @@ uint32_t wa__shuffled(void);
 void wa__queue_apart(struct wa__task *task);
 void wa__queue_last(struct wa__task *task, uint32_t worker);
 
+/// Queues a new task at its home, where thieves leave it alone at first.
+void wa__queue_at_home(struct wa__task *task);
+
 /// Whether `worker` may have a task. A queue that is being changed counts.
 bool wa__queue_has_work(uint32_t worker);
 

@@ -32,7 +32,7 @@ static wa__ref lock_stack(uint32_t stack) {
 static uint32_t own_stack(void) { return wa__warp()->worker % STACKS; }
 
 [[gnu::noinline]] static void give_batch(wa__ref first) {
-  struct wa__task *task = wa__deref(first);
+  struct wa__task *task = wa__at(first);
   uint32_t stack = own_stack();
   task->next_member = lock_stack(stack);
   if (!task->next_member)
@@ -86,7 +86,7 @@ static struct wa__warp *lock_spares(void) {
     give_batch(warp->reserve_tasks);
   warp->reserve_tasks = warp->spare_tasks;
   if (warp->spare_tasks)
-    ((struct wa__task *)wa__deref(warp->spare_tasks))->previous = warp->spare_count;
+    ((struct wa__task *)wa__at(warp->spare_tasks))->previous = warp->spare_count;
   warp->spare_tasks = 0;
   warp->spare_count = 0;
 }
@@ -138,8 +138,7 @@ static struct wa__task *renew(struct wa__task *task, uint64_t generation, uint32
 }
 
 struct wa__task *wa__task_create_for(uint32_t worker) {
-  // Pairs with wa__task_keep(). The test is of the reference: given one of wa__deref()'s result,
-  // ptxas 13.0 at -O3 made code that compared a register before it had been cleared.
+  // Pairs with wa__task_keep().
   wa__ref ref = __atomic_exchange_n(&kept[worker], 0, __ATOMIC_ACQUIRE);
   struct wa__task *task = ref ? wa__at(ref) : wa__task_create(WA__ACTIVE);
   if (ref)

@@ -48,7 +48,7 @@ struct wa__frame *wa__frame_alloc(size_t bytes, uint32_t alignment, uint32_t *sp
 void wa__frames_release_spares(void) {
   uint64_t *spare = &wa__warp()->spare_frames[wa_lane() % WA__SPARE_FRAMES];
   if (wa_lane() < WA__SPARE_FRAMES && *spare) {
-    wa__free(wa__deref((wa__ref)*spare));
+    wa__free(wa__at((wa__ref)*spare));
     *spare = 0;
   }
   wa__warp_sync(WA__ALL_LANES);
