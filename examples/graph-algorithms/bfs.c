@@ -2,7 +2,7 @@
 // neighbours. After a large one, each unseen node pulls: it looks for one neighbour that is seen.
 #include "graph.h"
 
-enum { BATCH = 4, SMALL_SHARE = 256, LEVELS_PER_YIELD = 1024 };
+enum { BATCH = 4, SMALL_SHARE = 256, SEED_WORDS = 4096, LEVELS_PER_YIELD = 1024 };
 
 struct search {
   struct graph leaving, entering;
@@ -11,6 +11,7 @@ struct search {
   uint32_t *sets;       // Two sets of seen nodes, since a pull reads one and writes the other.
   uint32_t *queues;     // Two, for even and odd levels. A level is small if it fits.
   uint64_t *levels;     // Of each: where the tasks meet, with its size. Zero at first.
+  uint32_t *tickets;    // Of each: how many pieces of the work that finds it were asked for.
 };
 
 struct level {
@@ -31,30 +32,26 @@ static uint32_t reserve(struct level level, uint32_t count) {
   return wa_shuffle(at, 31) + through - count;
 }
 
-// The fewer the nodes, the more tasks share the bundles of each.
-static void push(struct team team, struct graph graph, const uint32_t *queue, uint32_t count,
-                 uint32_t *seen, struct level next) {
-  uint32_t parts = count < team.size ? team.size / count : 1;
-  for (uint32_t item = team.member; item < count * parts; item += team.size) {
-    uint32_t node = queue[item / parts], first = graph.first[node];
-    uint32_t end = wa_broadcast(graph.first[node + 1]);
-    for (uint32_t row = wa_broadcast(first + item % parts * 32); row < end; row += parts * 32) {
-      struct bundle bundle = graph.bundles[own_item(row, end)];
-      uint32_t before[BUNDLE], fresh = 0;
-      UNROLLED (i, BUNDLE) {
-        uint32_t to = bundle.node[i];
-        before[i] = row + wa_lane() < end && to != graph.nodes
-                        ? __atomic_fetch_or(&seen[to / 32], 1U << to % 32, __ATOMIC_RELAXED)
-                        : ~0U;
-      }
-      UNROLLED (i, BUNDLE) {
-        fresh |= (~before[i] >> bundle.node[i] % 32 & 1) << i;
-      }
-      uint32_t at = reserve(next, __builtin_popcount(fresh));
-      UNROLLED (i, BUNDLE) {
-        if (fresh >> i & 1 && at < next.room)
-          next.queue[at++] = bundle.node[i];
-      }
+// Marks the neighbours of `node`, in one of `parts` shares of its bundles.
+static void push(struct graph graph, uint32_t node, uint32_t part, uint32_t parts, uint32_t *seen,
+                 struct level next) {
+  uint32_t first = graph.first[node], end = wa_broadcast(graph.first[node + 1]);
+  for (uint32_t row = wa_broadcast(first + part * 32); row < end; row += parts * 32) {
+    struct bundle bundle = graph.bundles[own_item(row, end)];
+    uint32_t before[BUNDLE], fresh = 0;
+    UNROLLED (i, BUNDLE) {
+      uint32_t to = bundle.node[i];
+      before[i] = row + wa_lane() < end && to != graph.nodes
+                      ? __atomic_fetch_or(&seen[to / 32], 1U << to % 32, __ATOMIC_RELAXED)
+                      : ~0U;
+    }
+    UNROLLED (i, BUNDLE) {
+      fresh |= (~before[i] >> bundle.node[i] % 32 & 1) << i;
+    }
+    uint32_t at = reserve(next, __builtin_popcount(fresh));
+    UNROLLED (i, BUNDLE) {
+      if (fresh >> i & 1 && at < next.room)
+        next.queue[at++] = bundle.node[i];
     }
   }
 }
@@ -97,25 +94,39 @@ static void pull(struct graph graph, uint32_t word, uint32_t unseen, const uint3
     next.queue[at++] = lowest(word, fresh);
 }
 
-// The tasks go from level to level together.
-static __warp_async void walk(struct search s, uint32_t source) {
-  struct team team = own_team();
-  FOR_EACH_ROW(row, s.words) {
+// Makes a piece of level 0, at which only the source is seen.
+static void seed(struct search s, uint32_t source, uint32_t piece) {
+  for (uint32_t row = piece * SEED_WORDS; row < (piece + 1) * SEED_WORDS && row < s.words;
+       row += 32)
     s.sets[row + wa_lane()] = (uint32_t)(row + wa_lane() == source / 32) << source % 32;
-  }
-  if (team.member == 0 && wa_leader()) {
+  if (piece == 0 && wa_leader()) {
     s.queues[0] = source;
     ADD(&s.levels[0], 1);
   }
-  for (uint32_t depth = 0, set = 0, count; (count = await meet(team, &s.levels[depth])); depth++) {
+}
+
+static uint32_t take(uint32_t *tickets) { return wa_broadcast(wa_leader() ? ADD(tickets, 1) : 0); }
+
+// The tasks take pieces of each level until none is left, and then wait until all pieces are done.
+// So a task that starts late holds nobody up.
+static __warp_async void walk(struct search s, uint32_t source) {
+  uint32_t pieces = (s.words - 1) / SEED_WORDS + 1, done = 0, piece;
+  uint32_t few = own_team().size / 4;
+  for (; (piece = take(s.tickets)) < pieces; done++)
+    seed(s, source, piece);
+  for (uint32_t depth = 0, set = 0, count; (count = await meet(&s.levels[depth], done, pieces));
+       depth++) {
     struct level next = {&s.levels[depth + 1], s.queues + (depth % 2 ? 0 : s.room), s.room};
-    uint32_t *seen = s.sets + set;
+    uint32_t *seen = s.sets + set, *tickets = &s.tickets[depth + 1];
     if (count <= s.room) {
-      push(team, s.leaving, s.queues + (depth % 2 ? s.room : 0), count, seen, next);
+      const uint32_t *queue = s.queues + (depth % 2 ? s.room : 0);
+      uint32_t parts = count < few ? few / count : 1; // A few nodes may have many edges.
+      for (pieces = count * parts, done = 0; (piece = take(tickets)) < pieces; done++)
+        push(s.leaving, queue[piece / parts], piece % parts, parts, seen, next);
     } else {
       set = s.words - set;
-      for (uint32_t row = team.member * 32; row < s.words; row += team.size * 32) {
-        uint32_t word = row + wa_lane();
+      for (pieces = s.words / 32, done = 0; (piece = take(tickets)) < pieces; done++) {
+        uint32_t word = piece * 32 + wa_lane();
         pull(s.entering, word, s.enterable[word] & ~seen[word], seen, s.sets + set, next);
       }
     }
@@ -140,13 +151,14 @@ __warp_async int64_t search(const struct edge_list *list, uint32_t source, long 
   s.sets = await allocate(2L * s.words, sizeof *s.sets);
   s.queues = await allocate(2L * s.room, sizeof *s.queues);
   PARALLEL(list->nodes, find_enterable(s));
-  long tasks = tasks_for(s.words) * 7 / 10 + 1; // With more warps to spare, they all start sooner.
   int64_t best_ns = INT64_MAX;
   do {
     free(s.levels);
+    free(s.tickets);
+    s.tickets = await allocate(list->nodes + 1L, sizeof *s.tickets);
     s.levels = await allocate(list->nodes + 1L, sizeof *s.levels);
     int64_t start_ns = wa_now();
-    check_tasks(await wa_parallel(tasks, walk(s, source)));
+    PARALLEL(s.words, walk(s, source));
     int64_t ns = wa_now() - start_ns;
     best_ns = ns < best_ns ? ns : best_ns;
   } while (--repeats > 0);

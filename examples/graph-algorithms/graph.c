@@ -15,13 +15,13 @@ void check_tasks(int result) {
     FAIL(1, "cannot start tasks; raise WA_HEAP");
 }
 
-__warp_async uint32_t meet(struct team team, uint64_t *place) {
+__warp_async uint32_t meet(uint64_t *place, uint32_t done, uint32_t pieces) {
   wa_sync();
-  if (wa_lane() == 0) // It releases the task's work to the fence below, in every task.
-    __atomic_fetch_add(place, 1ULL << 32, __ATOMIC_RELEASE);
+  if (wa_lane() == 0 && done) // It releases the task's work to the fence below, in every task.
+    __atomic_fetch_add(place, (uint64_t)done << 32, __ATOMIC_RELEASE);
   for (long polls = 0;; polls++) {
     uint64_t now = __atomic_load_n(place, __ATOMIC_RELAXED);
-    if (!wa_ballot(now >> 32 != team.size)) {
+    if (!wa_ballot(now >> 32 != pieces)) {
       __atomic_thread_fence(__ATOMIC_ACQUIRE);
       return wa_broadcast((uint32_t)now);
     }

@@ -64,10 +64,11 @@ static inline struct team own_team(void) {
                        wa_broadcast((uint32_t)wa_task_count())};
 }
 
-/// Waits for the whole team, which counts itself in the upper half of `*place`, from zero. Returns
-/// the lower half, which is the caller's to add to beforehand. wa_barrier() would put the tasks
-/// that come early to sleep, which suits long waits but costs more than a short step takes.
-__warp_async uint32_t meet(struct team team, uint64_t *place);
+/// Counts the pieces of work that this task has `done` into the upper half of `*place`, which
+/// starts at zero, and waits until all `pieces` are. Returns the lower half, which is the caller's
+/// to add to beforehand. wa_barrier() would put the tasks that come early to sleep, which suits
+/// long waits but costs more than a short step takes.
+__warp_async uint32_t meet(uint64_t *place, uint32_t done, uint32_t pieces);
 
 // bfs.c and pagerank.c. They print their results, and return the best time of `repeats` runs.
 __warp_async int64_t search(const struct edge_list *list, uint32_t source, long repeats);

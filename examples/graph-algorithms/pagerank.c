@@ -79,14 +79,14 @@ static __warp_async void converge(struct ranking r, long nodes, long bundles, st
   double base = 1;
   for (int i = 0;; i++) {
     update(r, nodes, (float)(base / (double)nodes), &totals[i]);
-    await meet(own_team(), &totals[i].updated);
+    await meet(&totals[i].updated, 1, own_team().size);
     if (wa_ballot((i > 0 && totals[i].change < tolerance) || i == MOST_ITERATIONS)) {
       __atomic_store_n(iterations, i, __ATOMIC_RELAXED);
       return;
     }
     base = 1 - damping + damping * totals[i].stranded;
     gather(r, bundles);
-    await meet(own_team(), &totals[i].gathered);
+    await meet(&totals[i].gathered, 1, own_team().size);
   }
 }
 
