@@ -298,7 +298,7 @@ uint32_t wa__ring_publish(void) {
       store_reply(ring, ring->overflow[ring->overflow_first++]);
     traffic += ring->next_message + ring->next_reply;
   }
-  // Ordered before the check for a sleeper in wa__server_wait(), which does the reverse.
+  // For sleep_while_idle() in drive.c, whose fence pairs with that in on_traffic().
   if (__atomic_load_n(&replies_published, __ATOMIC_RELAXED) != rings[0].next_reply)
     __atomic_store_n(&replies_published, rings[0].next_reply, __ATOMIC_SEQ_CST);
   return traffic;

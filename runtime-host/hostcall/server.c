@@ -22,7 +22,6 @@ enum {
 };
 
 enum phase { SERVING, DRAINING, DRAINED };
-enum sleeper { NOBODY, WANTS_EXIT, WANTS_REPLIES };
 
 uv_loop_t wa__loop;
 
@@ -36,7 +35,7 @@ static struct {
 
   // Shared with other threads.
   enum phase phase; // DRAINED releases `exit_asked` and `status`
-  enum sleeper sleeper;
+  bool has_sleeper;
   bool flush_asked, stop_asked;
   struct wa__op *answered; // a stack
 } server;
@@ -132,9 +131,8 @@ static void take_answered(uv_async_t *) {
   }
 }
 
-static void tell_sleeper(enum sleeper at_least) {
-  if (__atomic_load_n(&server.sleeper, __ATOMIC_SEQ_CST) >= at_least &&
-      __atomic_exchange_n(&server.sleeper, NOBODY, __ATOMIC_RELAXED) != NOBODY)
+static void tell_sleeper(void) {
+  if (__atomic_exchange_n(&server.has_sleeper, false, __ATOMIC_SEQ_CST))
     sem_post(&server.news);
 }
 
@@ -153,7 +151,7 @@ bool wa__server_pass(bool poll_loop) {
   }
   if (phase() == DRAINING && !wa__output_pending()) {
     __atomic_store_n(&server.phase, DRAINED, __ATOMIC_SEQ_CST);
-    tell_sleeper(WANTS_EXIT);
+    tell_sleeper();
   }
   return ran;
 }
@@ -194,7 +192,6 @@ static void *serve(void *) {
     traffic = wa__ring_publish();
     if (traffic != before) {
       active_ns = now;
-      tell_sleeper(WANTS_REPLIES);
       if (traffic_listener)
         traffic_listener();
     } else if (is_idle && !ran) {
@@ -257,16 +254,16 @@ bool wa__server_has_written(struct wa__output_mark *mark) {
   return wa__output_has_written(mark);
 }
 
-void wa__server_wait(int64_t timeout_ns, bool for_replies) {
+void wa__server_wait(int64_t timeout_ns) {
   enum { LONGEST_WAIT_S = 3600 };
   int64_t longest_ns = (int64_t)LONGEST_WAIT_S * NS_PER_S;
   struct timespec deadline =
       to_timespec(now_ns() + (timeout_ns < longest_ns ? timeout_ns : longest_ns));
   // Either this thread sees the news, or tell_sleeper() sees this store.
-  __atomic_store_n(&server.sleeper, for_replies ? WANTS_REPLIES : WANTS_EXIT, __ATOMIC_SEQ_CST);
-  if (phase() != DRAINED && !(for_replies && wa__server_has_replies()))
+  __atomic_store_n(&server.has_sleeper, true, __ATOMIC_SEQ_CST);
+  if (phase() != DRAINED)
     sem_clockwait(&server.news, CLOCK_MONOTONIC, &deadline);
-  __atomic_store_n(&server.sleeper, NOBODY, __ATOMIC_RELAXED);
+  __atomic_store_n(&server.has_sleeper, false, __ATOMIC_RELAXED);
 }
 
 void wa__server_wake(void) { sem_post(&server.news); }
@@ -280,7 +277,7 @@ void wa__server_flush(int64_t timeout_ns) {
   int64_t start_ns = now_ns();
   for (int64_t spent_ns = 0; phase() != DRAINED && spent_ns < timeout_ns;
        spent_ns = now_ns() - start_ns)
-    wa__server_wait(timeout_ns - spent_ns, false);
+    wa__server_wait(timeout_ns - spent_ns);
 }
 
 void wa__server_stop(void) {

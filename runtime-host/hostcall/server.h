@@ -49,9 +49,9 @@ bool wa__server_exited(int *status);
 /// Whether replies wait that the device has not taken, so that a parked executor has work.
 bool wa__server_has_replies(void);
 
-/// Sleeps until wa__server_exited(), or, if `for_replies`, wa__server_has_replies(), or until a
-/// signal is handled or `timeout_ns` have passed. It may return early. One thread at a time.
-void wa__server_wait(int64_t timeout_ns, bool for_replies);
+/// Sleeps until wa__server_exited(), or until a signal is handled or `timeout_ns` have passed. It
+/// may return early. One thread at a time.
+void wa__server_wait(int64_t timeout_ns);
 
 /// Ends the current or next wa__server_wait(). A signal handler may call it.
 void wa__server_wake(void);

@@ -60,7 +60,7 @@ static void *watch(void *) {
       (void)raise(SIGINT);
       _exit(128 + SIGINT); // Only if it is blocked, or this is a container's first process.
     }
-    wa__server_wait(deadline_ns - now_ns, false);
+    wa__server_wait(deadline_ns - now_ns);
   }
 }
 

@@ -365,7 +365,7 @@ static void a_slow_reader_holds_printing_back(void **) {
   }
   send_message((struct wa__message){.service = WA__SERVICE_EXIT, .argument = 42}, NULL);
   int status = 0;
-  wa__server_wait(20000000, false);
+  wa__server_wait(20000000);
   assert_false(wa__server_exited(&status));
   read_exactly(ends[0], scratch, printed);
   for (int64_t start_ms = now_ms(); !wa__server_exited(&status);)
@@ -456,7 +456,7 @@ static void hand_to_thread(struct wa__host_request *request, void *thread) {
   pthread_create(thread, NULL, answer_later, request);
 }
 
-static void another_thread_answers_and_wakes_the_sleeper(void **) {
+static void another_thread_answers(void **) {
   pthread_t thread;
   wa__server_add(WA__SERVICE_LAUNCH, hand_to_thread, &thread);
   start_device(0);
@@ -468,10 +468,8 @@ static void another_thread_answers_and_wakes_the_sleeper(void **) {
 
   struct call call = {.service = WA__SERVICE_LAUNCH};
   start(&call);
-  int64_t start_ms = now_ms();
-  while (!wa__server_has_replies())
-    wa__server_wait(PATIENCE_MS * 1000000L, true);
-  assert_true(now_ms() - start_ms < PATIENCE_MS / 2);
+  for (int64_t start_ms = now_ms(); !wa__server_has_replies();)
+    pause_since(start_ms);
   assert_int_equal(finish(&call), 1);
   pthread_join(thread, NULL);
 }
@@ -524,7 +522,7 @@ int main(void) {
       UNSTARTED(a_fault_leaves_earlier_output_intact),
       UNSTARTED(a_full_disk_is_reported),
       UNSTARTED(a_terminal_is_read_without_changing_its_flags),
-      UNSTARTED(another_thread_answers_and_wakes_the_sleeper),
+      UNSTARTED(another_thread_answers),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
