@@ -1,8 +1,12 @@
 // Breadth-first search in both directions, after Beamer. A small level pushes: its nodes mark their
 // neighbours. After a large one, each unseen node pulls: it looks for one neighbour that is seen.
+//
+// Lanes that part inside a branch that has already parted them are slow to rejoin, unless their
+// function writes no memory. So the branches here are flat, or in such functions, or on a
+// wa_ballot, which tells the compiler that the lanes agree.
 #include "graph.h"
 
-enum { BATCH = 4, SMALL_SHARE = 256, SEED_WORDS = 4096, LEVELS_PER_YIELD = 1024 };
+enum { BATCH = 4, SMALL_SHARE = 256, SEED_WORDS = 1024, LEVELS_PER_YIELD = 1024 };
 
 struct search {
   struct graph leaving, entering;
@@ -32,25 +36,28 @@ static uint32_t reserve(struct level level, uint32_t count) {
   return wa_shuffle(at, 31) + through - count;
 }
 
+// Adds the nodes of `bundle` to `set`, and returns a bit for each that is new. The trips overlap.
+static uint32_t mark(uint32_t *set, struct bundle bundle, uint32_t filling) {
+  uint32_t fresh = 0;
+  UNROLLED (i, BUNDLE) {
+    uint32_t real = bundle.node[i] != filling; // Or else it adds nothing to the first node's word.
+    uint32_t node = real * bundle.node[i] + !real * bundle.node[0];
+    uint32_t before = __atomic_fetch_or(&set[node / 32], real << node % 32, __ATOMIC_RELAXED);
+    fresh |= (~before >> node % 32 & real) << i;
+  }
+  return fresh;
+}
+
 // Marks the neighbours of `node`, in one of `parts` shares of its bundles.
 static void push(struct graph graph, uint32_t node, uint32_t part, uint32_t parts, uint32_t *seen,
                  struct level next) {
-  uint32_t first = graph.first[node], end = wa_broadcast(graph.first[node + 1]);
-  for (uint32_t row = wa_broadcast(first + part * 32); row < end; row += parts * 32) {
+  uint32_t end = graph.first[node + 1];
+  for (uint32_t row = graph.first[node] + part * 32; wa_ballot(row < end); row += parts * 32) {
     struct bundle bundle = graph.bundles[own_item(row, end)];
-    uint32_t before[BUNDLE], fresh = 0;
-    UNROLLED (i, BUNDLE) {
-      uint32_t to = bundle.node[i];
-      before[i] = row + wa_lane() < end && to != graph.nodes
-                      ? __atomic_fetch_or(&seen[to / 32], 1U << to % 32, __ATOMIC_RELAXED)
-                      : ~0U;
-    }
-    UNROLLED (i, BUNDLE) {
-      fresh |= (~before[i] >> bundle.node[i] % 32 & 1) << i;
-    }
+    uint32_t fresh = row + wa_lane() < end ? mark(seen, bundle, graph.nodes) : 0;
     uint32_t at = reserve(next, __builtin_popcount(fresh));
     UNROLLED (i, BUNDLE) {
-      if (fresh >> i & 1 && at < next.room)
+      if (fresh >> i & (at < next.room))
         next.queue[at++] = bundle.node[i];
     }
   }
@@ -62,6 +69,18 @@ static uint32_t has_any(const uint32_t *set, struct bundle bundle) {
     any |= has(set, bundle.node[i]);
   }
   return any;
+}
+
+// Which of the `nodes` of `word` have a seen neighbour after their first bundle.
+static uint32_t look_further(struct graph graph, uint32_t word, uint32_t nodes,
+                             const uint32_t *seen) {
+  uint32_t fresh = 0;
+  for (; nodes; nodes &= nodes - 1) {
+    uint32_t bit = nodes & -nodes, node = lowest(word, nodes);
+    for (uint32_t i = graph.first[node] + 1; i < graph.first[node + 1] && !(fresh & bit); i++)
+      fresh |= bit * has_any(seen, graph.bundles[i]);
+  }
+  return fresh;
 }
 
 // A lane takes a word of nodes. The first bundle settles most of them, so it tries those of several
@@ -83,23 +102,20 @@ static void pull(struct graph graph, uint32_t word, uint32_t unseen, const uint3
       fresh |= bits[i] * has_any(seen, bundles[i]);
     }
   }
-  for (longer &= ~fresh; longer; longer &= longer - 1) {
-    uint32_t bit = longer & -longer, node = lowest(word, longer);
-    for (uint32_t i = graph.first[node] + 1; i < graph.first[node + 1] && !(fresh & bit); i++)
-      fresh |= bit * has_any(seen, graph.bundles[i]);
-  }
+  fresh |= look_further(graph, word, longer & ~fresh, seen);
   seen_next[word] = seen[word] | fresh;
   uint32_t at = reserve(next, __builtin_popcount(fresh));
-  for (; fresh && at < next.room; fresh &= fresh - 1)
+  for (; (fresh != 0) & (at < next.room); fresh &= fresh - 1)
     next.queue[at++] = lowest(word, fresh);
 }
 
 // Makes a piece of level 0, at which only the source is seen.
 static void seed(struct search s, uint32_t source, uint32_t piece) {
-  for (uint32_t row = piece * SEED_WORDS; row < (piece + 1) * SEED_WORDS && row < s.words;
-       row += 32)
-    s.sets[row + wa_lane()] = (uint32_t)(row + wa_lane() == source / 32) << source % 32;
-  if (piece == 0 && wa_leader()) {
+  uint32_t first = piece * SEED_WORDS,
+           end = s.words - first < SEED_WORDS ? s.words : first + SEED_WORDS;
+  for (uint32_t word = first + wa_lane(); word < end; word += 32)
+    s.sets[word] = (uint32_t)(word == source / 32) << source % 32;
+  if (first + wa_lane() == 0) {
     s.queues[0] = source;
     ADD(&s.levels[0], 1);
   }
@@ -111,21 +127,21 @@ static uint32_t take(uint32_t *tickets) { return wa_broadcast(wa_leader() ? ADD(
 // So a task that starts late holds nobody up.
 static __warp_async void walk(struct search s, uint32_t source) {
   uint32_t pieces = (s.words - 1) / SEED_WORDS + 1, done = 0, piece;
-  uint32_t few = own_team().size / 4;
-  for (; (piece = take(s.tickets)) < pieces; done++)
+  uint32_t few = own_team().size * 3 / 4;
+  for (; wa_ballot((piece = take(s.tickets)) < pieces); done++)
     seed(s, source, piece);
   for (uint32_t depth = 0, set = 0, count; (count = await meet(&s.levels[depth], done, pieces));
        depth++) {
     struct level next = {&s.levels[depth + 1], s.queues + (depth % 2 ? 0 : s.room), s.room};
     uint32_t *seen = s.sets + set, *tickets = &s.tickets[depth + 1];
-    if (count <= s.room) {
+    if (wa_ballot(count <= s.room)) {
       const uint32_t *queue = s.queues + (depth % 2 ? s.room : 0);
       uint32_t parts = count < few ? few / count : 1; // A few nodes may have many edges.
-      for (pieces = count * parts, done = 0; (piece = take(tickets)) < pieces; done++)
+      for (pieces = count * parts, done = 0; wa_ballot((piece = take(tickets)) < pieces); done++)
         push(s.leaving, queue[piece / parts], piece % parts, parts, seen, next);
     } else {
       set = s.words - set;
-      for (pieces = s.words / 32, done = 0; (piece = take(tickets)) < pieces; done++) {
+      for (pieces = s.words / 32, done = 0; wa_ballot((piece = take(tickets)) < pieces); done++) {
         uint32_t word = piece * 32 + wa_lane();
         pull(s.entering, word, s.enterable[word] & ~seen[word], seen, s.sets + set, next);
       }
@@ -151,14 +167,15 @@ __warp_async int64_t search(const struct edge_list *list, uint32_t source, long 
   s.sets = await allocate(2L * s.words, sizeof *s.sets);
   s.queues = await allocate(2L * s.room, sizeof *s.queues);
   PARALLEL(list->nodes, find_enterable(s));
+  s.levels = await allocate(list->nodes + 1L, sizeof *s.levels);
+  s.tickets = await allocate(list->nodes + 1L, sizeof *s.tickets);
+  long tasks = tasks_for(s.words) / 2 + 1; // Enough to keep memory busy. More would start later.
   int64_t best_ns = INT64_MAX;
   do {
-    free(s.levels);
-    free(s.tickets);
-    s.tickets = await allocate(list->nodes + 1L, sizeof *s.tickets);
-    s.levels = await allocate(list->nodes + 1L, sizeof *s.levels);
+    for (uint32_t depth = 0; s.tickets[depth]; depth++) // What an earlier run left.
+      s.levels[depth] = s.tickets[depth] = 0;
     int64_t start_ns = wa_now();
-    PARALLEL(s.words, walk(s, source));
+    check_tasks(await wa_parallel(tasks, walk(s, source)));
     int64_t ns = wa_now() - start_ns;
     best_ns = ns < best_ns ? ns : best_ns;
   } while (--repeats > 0);
