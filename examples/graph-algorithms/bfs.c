@@ -127,7 +127,7 @@ static uint32_t take(uint32_t *tickets) { return wa_broadcast(wa_leader() ? ADD(
 // So a task that starts late holds nobody up.
 static __warp_async void walk(struct search s, uint32_t source) {
   uint32_t pieces = (s.words - 1) / SEED_WORDS + 1, done = 0, piece;
-  uint32_t few = own_team().size * 3 / 4;
+  uint32_t few = wa_task_count() * 3 / 4;
   for (; wa_ballot((piece = take(s.tickets)) < pieces); done++)
     seed(s, source, piece);
   for (uint32_t depth = 0, set = 0, count; (count = await meet(&s.levels[depth], done, pieces));

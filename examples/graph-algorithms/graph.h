@@ -54,16 +54,6 @@ __warp_async void *allocate(long count, long size);
 long tasks_for(long count);
 void check_tasks(int result);
 
-/// The tasks of a PARALLEL. As copies, these two stay in registers.
-struct team {
-  uint32_t member, size;
-};
-
-static inline struct team own_team(void) {
-  return (struct team){wa_broadcast((uint32_t)wa_task_index()),
-                       wa_broadcast((uint32_t)wa_task_count())};
-}
-
 /// Counts the pieces of work that this task has `done` into the upper half of `*place`, which
 /// starts at zero, and waits until all `pieces` are. Returns the lower half, which is the caller's
 /// to add to beforehand. wa_barrier() would put the tasks that come early to sleep, which suits

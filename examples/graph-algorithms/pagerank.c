@@ -76,17 +76,18 @@ static void update(struct ranking r, long nodes, float base, struct totals *tota
 // The tasks iterate together. The iteration numbered 0 gives all nodes the same rank.
 static __warp_async void converge(struct ranking r, long nodes, long bundles, struct totals *totals,
                                   int *iterations) {
+  uint32_t tasks = wa_task_count();
   double base = 1;
   for (int i = 0;; i++) {
     update(r, nodes, (float)(base / (double)nodes), &totals[i]);
-    await meet(&totals[i].updated, 1, own_team().size);
+    await meet(&totals[i].updated, 1, tasks);
     if (wa_ballot((i > 0 && totals[i].change < tolerance) || i == MOST_ITERATIONS)) {
       __atomic_store_n(iterations, i, __ATOMIC_RELAXED);
       return;
     }
     base = 1 - damping + damping * totals[i].stranded;
     gather(r, bundles);
-    await meet(&totals[i].gathered, 1, own_team().size);
+    await meet(&totals[i].gathered, 1, tasks);
   }
 }
 
