@@ -198,7 +198,7 @@ static bool enrol(struct wa__task *task) {
   struct wa__task *first = body ? create_record(job, records, wa__warp()->worker) : nullptr;
   job->out_of_memory = !first;
   if (first) {
-    __atomic_fetch_or(&first->state, WA__NOTIFIED, __ATOMIC_RELEASE); // As a wake would.
+    __atomic_fetch_or(&first->state, WA__NOTIFIED, __ATOMIC_ACQ_REL); // As a wake would.
     wa__queue_woken(first);
   }
   return first;

@@ -95,7 +95,7 @@ static void reserve(struct wa__task *task, uint32_t worker) {
 void wa__queue_woken_here(struct wa__task *task) { reserve(task, wa__warp()->worker); }
 
 void wa__queue_at_home(struct wa__task *task) {
-  __atomic_fetch_or(&task->state, WA__NOTIFIED, __ATOMIC_RELEASE); // As a wake would.
+  __atomic_fetch_or(&task->state, WA__NOTIFIED, __ATOMIC_ACQ_REL); // As a wake would.
   reserve(task, task->home);
 }
 
