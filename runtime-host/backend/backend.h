@@ -92,7 +92,8 @@ struct wa__backend {
   int (*create_stream)(struct wa__device *device, struct wa__stream **stream);
   void (*destroy_stream)(struct wa__device *device, struct wa__stream *stream);
 
-  /// Never waits: 0 if all work on the stream has ended, -EBUSY, or -EIO.
+  /// Never waits: 0 if all work on the stream has ended, -EBUSY, or -EIO. Another error
+  /// leaves that open.
   int (*query)(struct wa__device *device, struct wa__stream *stream);
 
   // These queue work on a stream of `device`.

@@ -128,7 +128,8 @@ bool wa__device_is_idle(struct wa__host_device *device) {
     wa__unlock();
     wa_stream_release(stream);
     stream = next;
-    is_idle &= !stream || wa__ops_backend->query(device->native, stream->native) != -EBUSY;
+    int state = stream ? wa__ops_backend->query(device->native, stream->native) : 0;
+    is_idle &= state == 0 || state == -EIO;
   } while (stream);
   return is_idle;
 }
