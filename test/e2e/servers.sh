@@ -55,6 +55,14 @@ case_http() {
   ask "GET /$(printf %09000d 0)" | grep '431 '
 }
 
+case_http_with_wrk() {
+  command -v wrk >/dev/null || skip 'there is no wrk'
+  serve http-server 0
+  wrk -t1 -c8 -d2s --timeout 30s "http://127.0.0.1:$port/primes/100" >report
+  awk '/requests in/ { served = $1 } /Socket errors|Non-2xx/ { failed = 1 } END { exit failed || !served }' report ||
+    { cat report && false; }
+}
+
 case_http_with_curl() {
   command -v curl >/dev/null || skip "it needs curl"
   serve http-server 0

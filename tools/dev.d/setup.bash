@@ -7,7 +7,7 @@ build_packages=(ccache clang-22 cmake libc6-dev libclang-22-dev libclang-rt-22-d
 package_packages=(dpkg-dev file)
 test_packages=("${package_packages[@]}" clangd-22 git pkgconf
   csmith curl dataset-fashion-mnist g++ gcc gdb libcmocka-dev
-  libcsmith-dev libonnx-testdata llvm-22-tools make mpich python3 spin uthash-dev xz-utils)
+  libcsmith-dev libonnx-testdata llvm-22-tools make mpich python3 spin uthash-dev wrk xz-utils)
 lint_packages=(clang-format-22 clang-tidy-22 python3-venv shellcheck)
 python_packages=(mypy==1.18.2 ruff==0.14.0)
 venv=${build:?}/venv
