@@ -132,8 +132,8 @@ static void read_target(const char *path, long line, const char *text, const cha
   static long rows;
   text += line == 1 && strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
   text += strspn(text, " \t");
-  bool is_error_cell =
-      *text == '#' && isupper((unsigned char)text[1]) && !strchr(text, ' '); // #N/A
+  bool is_error_cell = *text == '#' && isupper((unsigned char)text[1]) && strpbrk(text, "/!?") &&
+                       !strchr(text, ' '); // #N/A
   if (text == end || (*text == '#' && !is_error_cell) || (rows++ == 0 && is_name(text)))
     return;
   if (count == MOST_COUNT)

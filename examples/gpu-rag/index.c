@@ -62,10 +62,17 @@ static bool is_in_word(uint32_t c) {
 // Chinese and Japanese have no spaces.
 static bool is_whole_word(uint32_t c) { return c >= 0x3040 && c < 0xa000; }
 
-// Of the basic Latin, Greek and Cyrillic letters.
+// Of the Latin-1, Greek and Cyrillic letters. Greek's final sigma becomes the usual one.
 static uint32_t lower_case(uint32_t c) {
+  static const uint16_t accented_greek[] = u"ά·έήί·ό·ύώ";
+  if (c >= u'Ά' && c <= u'Ώ')
+    return accented_greek[c - u'Ά'];
+  if (c >= u'Ѐ' && c <= u'Џ')
+    return c + 80;
+  if (c == u'ς')
+    return u'σ';
   bool is_capital = (c >= 'A' && c <= 'Z') || (c >= 0xc0 && c < 0xdf) ||
-                    (c >= 0x391 && c < 0x3aa) || (c >= 0x410 && c < 0x430);
+                    (c >= 0x391 && c < 0x3ac) || (c >= 0x410 && c < 0x430);
   return c + 32 * is_capital;
 }
 

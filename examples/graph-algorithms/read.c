@@ -133,31 +133,47 @@ static long take_number(const char **at) {
   return is_unclear || real > MOST_NODES || real != floor(real) ? -1 : (long)real;
 }
 
-// Whether a field's first word is `word`: "to" is that of to_id and ToNodeId, but not of topic.
-static bool is_named(const char *field, const char *word) {
-  return takes(&field, word) && !islower((unsigned char)*field);
+enum fit { NO_FIT, FIRST_WORD, WHOLE_NAME };
+
+// "to" is the first word of to_id, ToNode and TONODEID, but not of topic or TOTAL.
+static enum fit fit_of(const char *field, const char *word) {
+  if (!takes(&field, word))
+    return NO_FIT;
+  const char *after = skip_blanks(field);
+  if (ends_line(after) || is_mark(*after) || *after == '"' || *field == '\t')
+    return WHOLE_NAME;
+  bool ends_word = !isalpha((unsigned char)*field) ||
+                   (islower((unsigned char)field[-1]) && isupper((unsigned char)*field));
+  return ends_word || takes(&field, "node") || takes(&field, "id") ? FIRST_WORD : NO_FIT;
 }
+
+struct named {
+  int column; // From 1: that whose name fits best. 0 if none does, and -1 if several do.
+  enum fit fit;
+};
 
 struct choice {
   int column[3];
 };
 
 struct row {
-  int columns;        // Up to the last that is not empty; 0 for a comment or an empty line.
-  int cells;          // With the empty ones.
-  char separator;     // The one after the first field: ' ', ',' or ';'.
-  long number[3];     // In the chosen columns, or -1.
-  bool has_number;    // In any column.
-  int source, target; // The first columns with such names, from 1, or 0.
+  int columns;     // Up to the last that is not empty; 0 for a comment or an empty line.
+  int cells;       // With the empty ones.
+  char separator;  // The one after the first field: ' ', ',' or ';'.
+  long number[3];  // In the chosen columns, or -1.
+  bool has_number; // In any column.
+  struct named source, target;
 };
 
 static void note_name(struct row *row, const char *field, int column) {
-  if (!row->source &&
-      (is_named(field, "source") || is_named(field, "src") || is_named(field, "from")))
-    row->source = column + 1;
-  if (!row->target && (is_named(field, "target") || is_named(field, "dst") ||
-                       is_named(field, "to") || takes(&field, "dest")))
-    row->target = column + 1;
+  static const char *const words[] = {"source", "src", "from", "target",
+                                      "dst",    "to",  "dest", "destination"};
+  for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+    struct named *end = i < 3 ? &row->source : &row->target;
+    enum fit fit = fit_of(field, words[i]);
+    if (fit && fit >= end->fit)
+      *end = (struct named){fit > end->fit ? column + 1 : -1, fit};
+  }
 }
 
 // Spreadsheets put quotes around fields, and write an empty row as commas.
@@ -259,15 +275,18 @@ static void read_header_row(const char *path, struct body *body) {
   struct row names = find_row(body);
   const char *at = body->begin;
   takes(&at, "\"");
-  if (!names.columns || names.has_number || !(isalpha((unsigned char)*at) || names.source))
+  if (!names.columns || names.has_number || !(isalpha((unsigned char)*at) || names.source.fit))
     return;
   body->begin = next_line(at);
   struct row first = find_row(body);
   bool fits = names.columns == first.columns || names.cells == first.cells;
-  if (fits && names.source && names.target)
-    body->choice = (struct choice){{names.source - 1, names.target - 1}};
-  else if (names.target == 1 || (first.columns > 2 && !(fits && names.target <= 2 &&
-                                                        (names.source == 1 || takes(&at, "node")))))
+  int source = names.source.column, target = names.target.column;
+  if (source < 0 || target < 0)
+    FAIL(1, "%s: several columns could be the %s", path, source < 0 ? "source" : "target");
+  if (fits && source && target)
+    body->choice = (struct choice){{source - 1, target - 1}};
+  else if (target == 1 ||
+           (first.columns > 2 && !(fits && target <= 2 && (source == 1 || takes(&at, "node")))))
     FAIL(1, "%s: want a name for each column in the header, with 'source' and 'target' among them",
          path);
 }

@@ -72,7 +72,7 @@ case_pipeline_reads_a_file() {
   refuses '1 of 2 did not converge' run compute-pipeline - <<<$'-3\n4' >got
   same "$(xargs <got)" 'nan 2'
   refuses '-:2: want one number' run compute-pipeline - <<<$'1\n2,5'
-  same "$(printf 'area\r#note\r\r9\r0\r1e-100\r' | run compute-pipeline - | xargs)" '3 0 1e-50'
+  same "$(printf 'area\r#Note\r\r9\r0\r1e-100\r' | run compute-pipeline - | xargs)" '3 0 1e-50'
   same "$(run compute-pipeline --poly 0,-4,1 --start 5 - <<<0 | xargs)" 4
   refuses '-:4: want one number' run compute-pipeline - <<<$'1\r\n\r2\r#N/A'
   refuses '-:1: want one number' run compute-pipeline - <<<$'NaN\n1'
@@ -96,6 +96,12 @@ case_searches_change_direction() {
   graph bfs edges --directed >got
   diff got <(reference bfs edges forward 0)
   occurs 1 'level 1100: ' got
+}
+
+# The source lies beyond the first piece of level 0, in a tree whose levels double.
+case_search_of_many_pieces() {
+  seq 2 40000 | awk '{ print int($1 / 2), $1 }' >edges
+  graph bfs edges --source 39999 --repeat 2 | diff - <(reference bfs edges both 39999)
 }
 
 case_real_graph() {
@@ -129,6 +135,8 @@ case_edge_lists_as_people_save_them() {
   reads '1.000000000000000000e+00 2.0\n2 0.3e1\n'
   reads 'from,to,note\n1,2,"a, ""b"", c"\n2,3,\n'
   reads 'source,weight,target\n1,7,2\n2,7,3\n'
+  reads 'SOURCE_ID,TOTAL,TONODEID\n1,70,2\n2,80,3\n'
+  reads 'from_year,to_year,Source,destination\n7,8,1,2\n8,9,2,3\n'
   same "$(graph bfs - --directed --source 1 <<<$',Target,Source\n0,2,1\n1,3,2' | tail -n 1)" \
     'reached 3 of 3 nodes'
   # Lines of each kind cross the edges of the lanes' slices.
@@ -159,6 +167,7 @@ case_graph_refusals() {
   refuses '-:1: want two node numbers' graph bfs - <<<'1 2.5'
   refuses 'a name for each column' graph bfs - <<<$'id,user,film\n0,1,2'
   refuses 'a name for each column' graph bfs - <<<$'"from" "to"\n"1" 5 6'
+  refuses 'several columns could be the target' graph bfs - <<<$'from,to_year,to_id\n0,1,2'
   refuses 'pagerank takes no --source' graph pagerank --rmat 1 --source 0
   refuses 'has no edges' graph pagerank - <<<'# nothing'
   refuses 'has no node 0; its first is 1' graph bfs - --source 0 <<<'1 2'
@@ -201,10 +210,10 @@ case_rag_ranks_by_bm25() {
 
 case_rag_finds_words_among_any_punctuation() {
   mkdir text
-  printf '\357\273\277First “quoted”—ÉCOLE\302\240Москва 東京都 caf\351' >text/a
+  printf '\357\273\277First “quoted”—ÉCOLE\302\240Москва 東京都 caf\351 Ёлка ΟΔΟΣ Άλφα' >text/a
   echo other >text/b
-  printf '%s\r' first quoted école москва 京 café | run gpu-rag text >got
-  occurs 6 '[1] text/a:1 ' got
+  printf '%s\r' first quoted école москва 京 café ёлка οδος άλφα | run gpu-rag text >got
+  occurs 9 '[1] text/a:1 ' got
   occurs 0 text/b got
 }
 
