@@ -41,12 +41,14 @@ public:
     return true;
   }
 
-  /// Clang asks for the newest PTX that it knows, which older drivers refuse.
+  /// Clang asks for the newest PTX that it knows, which older drivers refuse. With no CUDA toolkit
+  /// it asks for 4.2, on which the back end aborts even if it is only to write IR.
   void HandleTranslationUnit(ASTContext &Ctx) override {
+    TargetOptions &Target = Compiler.getTargetOpts();
+    llvm::erase(Target.Features, "+ptx42");
     if (RuntimePath.empty() || !Ctx.getTargetInfo().getTriple().isNVPTX() ||
         Compiler.getFrontendOpts().ProgramAction != frontend::EmitAssembly)
       return;
-    TargetOptions &Target = Compiler.getTargetOpts();
     unsigned Version = std::max(choosePTXVersion(Target.CPU, RuntimePath, U.ptx().Instructions),
                                 U.ptx().BuiltinVersion);
     llvm::erase_if(Target.Features, [](StringRef Name) { return Name.starts_with("+ptx"); });

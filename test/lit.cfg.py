@@ -25,9 +25,10 @@ config.environment["PATH"] = os.pathsep.join([config.wa_llvm_bin, os.environ["PA
 config.environment["WA_BACKEND"] = "cpu"
 
 plugin = f"-fplugin={build}/lib/warpasync.so"
+no_toolkit = "--cuda-path=/nonexistent"  # Clang's choice of PTX depends on the one that it finds.
 config.substitutions += [
     ("%wa-clang-cpu", f"clang --target=x86_64-unknown-linux-gnu -mlong-double-64 {plugin}"),
-    ("%wa-clang", f"clang --target=nvptx64-nvidia-cuda -march=sm_90 {plugin}"),
+    ("%wa-clang", f"clang --target=nvptx64-nvidia-cuda -march=sm_90 {no_toolkit} {plugin}"),
     ("%wa-opt", f"opt -load-pass-plugin={build}/lib/warpasync-opt.so"),
     ("%wa-link", str(private / "wa-link")),
     ("%wa-private", str(private)),

@@ -2,6 +2,8 @@
 // RUN: %wa-clang -O2 -S %s -o - | FileCheck --check-prefix=PLAIN %s
 // RUN: %wa-clang -O2 -S %s -o - -DINLINE | FileCheck --check-prefix=INLINE %s
 // RUN: %wa-clang -O2 -S %s -o - -DBUILTIN --cuda-feature=+ptx88 | FileCheck --check-prefix=BUILTIN %s
+// RUN: %wa-clang -O2 -S -emit-llvm %s -o - | FileCheck --check-prefix=IR %s
+// IR: define {{.*}}ptx_kernel
 // PLAIN: .version 7.8
 // INLINE: .version 8.6
 // BUILTIN: .version 8.1
