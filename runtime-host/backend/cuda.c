@@ -54,6 +54,9 @@ static int fail_with_fault(int result) {
     advice = "the display's watchdog ends a kernel, or a task that never waits, after seconds";
   else if (result == WA__CU_ILLEGAL_ADDRESS || result == WA__CU_HARDWARE_STACK_ERROR)
     advice = "if the program recurses deeply, raise WA_STACK; else try gdb with WA_BACKEND=cpu";
+  else if (result == WA__CU_MISALIGNED_ADDRESS)
+    advice =
+        "unlike x86, a GPU needs each pointer aligned for its type, so use memcpy for packed data";
   struct wa__cuda_error error = wa__cuda_describe(&driver, result);
   return wa__fail(-EIO, "the GPU faulted: %s (%s); %s", error.text, error.name, advice);
 }

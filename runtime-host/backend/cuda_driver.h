@@ -123,7 +123,8 @@ enum wa__cu_result {
   WA__CU_LAUNCH_TIMEOUT = 702,
   WA__CU_CONTEXT_IS_DESTROYED = 709,
   WA__CU_ASSERT = 710,
-  WA__CU_HARDWARE_STACK_ERROR = 714, ///< From here to the next, all are a kernel's exceptions.
+  WA__CU_HARDWARE_STACK_ERROR = 714, ///< From here to 719, all are a kernel's exceptions.
+  WA__CU_MISALIGNED_ADDRESS = 716,
   WA__CU_LAUNCH_FAILED = 719,
   WA__CU_TENSOR_MEMORY_LEAK = 721,
   WA__CU_NOT_PERMITTED = 800,

@@ -79,6 +79,10 @@ __warp_async int main(int argc, char **argv) {
   } else if (strcmp(mode, "fault") == 0) {
     printf("last words\n");
     *nowhere = 1;
+  } else if (strcmp(mode, "misalign") == 0) {
+    static int words[2];
+    nowhere = (int *)((char *)words + always);
+    *nowhere = 1;
   } else if (strcmp(mode, "overflow") == 0) {
     return recurse(&byte);
   } else if (strcmp(mode, "miss-barrier") == 0) {

@@ -116,6 +116,12 @@ case_fault_follows_output() {
   grep 'illegal memory access' errors
 }
 
+case_misaligned_pointer() {
+  [[ ${WA_BACKEND:-} != cpu ]] || skip "x86 allows it"
+  exits 70 misalign
+  grep 'misaligned address.*aligned for its type' errors
+}
+
 case_stack_overflow() {
   cpu_only "a GPU need not notice"
   exits 70 overflow
