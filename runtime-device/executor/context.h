@@ -49,13 +49,10 @@ static inline void *wa__at(wa__ref ref) {
 /// The same two, but they take and give NULL for no reference.
 static inline wa__ref wa__ref_to(const void *address) { return address ? wa__ref_of(address) : 0; }
 static inline void *wa__deref(wa__ref ref) {
-  if (!ref)
-    return nullptr;
-  // This turns a test of the result into one of `ref`. Given a test of the address, ptxas 13.0 at
-  // -O3 has made code that compares a register before it is cleared.
+  // The address is computed either way. Under a branch, ptxas 13.0 clears a register, overwrites it
+  // on a predicate, and may then read it too soon.
   void *address = wa__at(ref);
-  __builtin_assume(address != nullptr);
-  return address;
+  return wa__as_global(ref ? address : nullptr);
 }
 
 static inline bool wa__leads(uint32_t lanes) { return wa_lane() == __builtin_ctz(lanes); }
