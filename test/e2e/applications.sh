@@ -73,6 +73,8 @@ case_pipeline_reads_a_file() {
   same "$(xargs <got)" 'nan 2'
   refuses '-:2: want one number' run compute-pipeline - <<<$'1\n2,5'
   same "$(printf 'area\r#Note\r\r9\r0\r1e-100\r' | run compute-pipeline - | xargs)" '3 0 1e-50'
+  same "$(run compute-pipeline - <<<$'"area",\n"4",\n9;' | xargs)" '2 3'
+  refuses '-:1: want one number' run compute-pipeline - <<<'"2,5"'
   same "$(run compute-pipeline --poly 0,-4,1 --start 5 - <<<0 | xargs)" 4
   refuses '-:4: want one number' run compute-pipeline - <<<$'1\r\n\r2\r#N/A'
   refuses '-:1: want one number' run compute-pipeline - <<<$'NaN\n1'
