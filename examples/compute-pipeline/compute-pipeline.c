@@ -142,7 +142,9 @@ static void read_target(const char *path, long line, const char *text, const cha
     targets = need(realloc(targets, (2 * count + 1) * sizeof *targets));
   bool is_quoted = *text == '"'; // Spreadsheets add quotes, and empty cells.
   text = scan(text + is_quoted, &targets[count++]);
-  if (!text || (is_quoted && *text++ != '"') || text + strspn(text, ",; \t") != end)
+  if (text && is_quoted)
+    text = *text == '"' ? text + 1 : NULL;
+  if (!text || text + strspn(text, ",; \t") != end)
     FAIL(1, "%s:%ld: want one number, such as 12.5, or a comment after '# '", path, line);
 }
 
